@@ -1,0 +1,14 @@
+DROP TABLE messages;
+DROP TABLE maintenance_requests;
+DROP TABLE autopays;
+DROP TABLE gateway_events;
+DROP TABLE refunds;
+DROP TABLE payments;
+DROP TABLE entries;
+DROP TABLE rent_changes;
+DROP TABLE lease_tenants;
+DROP TABLE leases;
+DROP TABLE tokens;
+DROP TABLE users;
+DROP TABLE accounts;
+DROP TABLE facts;

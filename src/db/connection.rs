@@ -1,0 +1,146 @@
+//! One connection type for both backends, and the few things that they do differently.
+
+use std::time::Duration;
+
+use backon::{BlockingRetryable, ConstantBuilder};
+use diesel::connection::{AnsiTransactionManager, SimpleConnection, TransactionManager};
+use diesel::result::Error;
+use diesel::{Connection as _, PgConnection, QueryResult, SqliteConnection};
+
+/// A Diesel connection to PostgreSQL or SQLite.
+///
+/// Pass it to Diesel queries as you would any connection. For what only one backend can do,
+/// match on it.
+#[derive(diesel::MultiConnection)]
+pub enum Connection {
+    /// For production, and for several processes.
+    Postgres(PgConnection),
+    /// The embedded default.
+    Sqlite(SqliteConnection),
+}
+
+/// A frozen process loses its locks after 5 s. Waiting for a lock ends sooner than that, so a
+/// request stuck behind one gets 503 and frees its connection.
+const POSTGRES_SESSION: &str = "
+    SET statement_timeout = '15s';
+    SET lock_timeout = '3s';
+    SET idle_in_transaction_session_timeout = '5s';";
+
+/// Notices a server that has vanished in about ten seconds. The URL's own values win.
+const POSTGRES_SOCKET: &str =
+    "connect_timeout=5&tcp_user_timeout=10000&keepalives_idle=5&keepalives_interval=2";
+
+const SQLITE_SESSION: &str = "
+    PRAGMA busy_timeout = 3000;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA foreign_keys = ON;";
+
+pub(super) fn is_postgres(url: &str) -> bool {
+    url.starts_with("postgres://") || url.starts_with("postgresql://")
+}
+
+impl Connection {
+    pub(super) fn open(url: &str) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+        if is_postgres(url) {
+            let (server, options) = url.split_once('?').unwrap_or((url, ""));
+            let url = format!("{server}?{POSTGRES_SOCKET}&{options}");
+            let mut conn = PgConnection::establish(url.trim_end_matches('&'))?;
+            conn.batch_execute(POSTGRES_SESSION)?;
+            return Ok(Self::Postgres(conn));
+        }
+        let mut conn = SqliteConnection::establish(url)?;
+        // Two processes that switch a new file to WAL together get "busy" with no wait.
+        let pause = ConstantBuilder::new().with_delay(Duration::from_millis(20)).with_jitter();
+        (|| conn.batch_execute(SQLITE_SESSION)).retry(pause.with_max_times(10)).call()?;
+        Ok(Self::Sqlite(conn))
+    }
+
+    /// Runs `work` in a transaction that writes. SQLite takes its one write lock at the start,
+    /// because a transaction that reads first can be refused the lock with no wait.
+    pub(super) fn write<T, E: From<Error>>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        type Manager = <Connection as diesel::Connection>::TransactionManager;
+        match self {
+            Self::Postgres(conn) => AnsiTransactionManager::begin_transaction(conn)?,
+            Self::Sqlite(conn) => {
+                AnsiTransactionManager::begin_transaction_sql(conn, "BEGIN IMMEDIATE")?;
+            }
+        }
+        let result = work(self);
+        match result {
+            Ok(_) => Manager::commit_transaction(self)?,
+            Err(_) => Manager::rollback_transaction(self)?,
+        }
+        result
+    }
+
+    /// Whether the connection still works and has no transaction left open.
+    pub(super) fn is_reusable(&mut self) -> bool {
+        type Manager = <Connection as diesel::Connection>::TransactionManager;
+        !Manager::is_broken_transaction_manager(self) && self.batch_execute("SELECT 1").is_ok()
+    }
+
+    /// Runs one statement without waiting for the disk. Others see it at once, and it survives
+    /// the death of this process; the next durable commit also makes it survive a power cut.
+    ///
+    /// `statement` must use [`insert_if_absent!`]'s `unflushed` form, which does PostgreSQL's part.
+    pub(crate) fn unflushed<T>(
+        &mut self,
+        statement: impl FnOnce(&mut Self) -> QueryResult<T>,
+    ) -> QueryResult<T> {
+        if matches!(self, Self::Postgres(_)) {
+            return statement(self);
+        }
+        self.batch_execute("PRAGMA synchronous = NORMAL")?;
+        let result = statement(self);
+        self.batch_execute("PRAGMA synchronous = FULL")?;
+        result
+    }
+}
+
+/// Evaluates an expression with the backend's own connection, for what the enum cannot do.
+macro_rules! on_backend {
+    ($conn:expr, |$inner:ident| $body:expr) => {
+        match $conn {
+            $crate::db::Connection::Postgres($inner) => $body,
+            $crate::db::Connection::Sqlite($inner) => $body,
+        }
+    };
+}
+pub(crate) use on_backend;
+
+/// Inserts a row unless a unique key already has one, and says whether it did. A fourth argument
+/// names the only key that may conflict.
+macro_rules! insert_if_absent {
+    (unflushed $conn:expr, $table:expr, $row:expr) => {
+        $conn.unflushed(|conn| match conn {
+            $crate::db::Connection::Postgres(conn) => {
+                // Set from inside the statement, this costs no round trip and ends with it.
+                diesel::define_sql_function! {
+                    fn set_config(name: diesel::sql_types::Text, value: diesel::sql_types::Text,
+                        local: diesel::sql_types::Bool) -> diesel::sql_types::Text
+                }
+                let insert = diesel::insert_into($table).values($row).on_conflict_do_nothing();
+                let insert = insert.returning(set_config("synchronous_commit", "off", true));
+                insert.execute(conn).map(|rows| rows == 1)
+            }
+            conn => $crate::db::insert_if_absent!(conn, $table, $row),
+        })
+    };
+    ($conn:expr, $table:expr, $row:expr, $key:expr) => {
+        $crate::db::on_backend!($conn, |conn| {
+            diesel::insert_into($table).values($row).on_conflict($key).do_nothing().execute(conn)
+        })
+        .map(|rows| rows == 1)
+    };
+    ($conn:expr, $table:expr, $row:expr) => {
+        $crate::db::on_backend!($conn, |conn| {
+            diesel::insert_into($table).values($row).on_conflict_do_nothing().execute(conn)
+        })
+        .map(|rows| rows == 1)
+    };
+}
+pub(crate) use insert_if_absent;

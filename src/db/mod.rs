@@ -1,0 +1,16 @@
+//! The pool, transactions, the schema and column types. No other module names a backend.
+
+mod columns;
+mod connection;
+pub mod facts;
+mod migrations;
+mod pool;
+pub mod schema;
+
+pub use columns::{AccountId, EntryId, LeaseId, MaintenanceId, MessageId, PaymentId};
+pub use columns::{ClaimToken, RefundId, TokenId, UserId, sql_types};
+pub(crate) use columns::{stored_as, stored_as_text, text_enum};
+pub use connection::{Connection, MultiBackend as Backend, MultiRawValue as RawValue};
+pub(crate) use connection::{insert_if_absent, on_backend};
+pub use migrations::Tables;
+pub use pool::{Database, OpenError};

@@ -1,0 +1,237 @@
+//! The tables, as Diesel sees them on both backends. The migrations explain the columns.
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    idempotency_keys (user_id, key) {
+        user_id -> Text,
+        key -> Text,
+        request_hash -> Binary,
+        status -> Nullable<Integer>,
+        body -> Nullable<Binary>,
+        content_type -> Nullable<Binary>,
+        location -> Nullable<Binary>,
+        claim_token -> Nullable<Uuid>,
+        claim_deadline -> Timestamp,
+        created_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    facts (name) {
+        name -> Text,
+        value -> Text,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    accounts (id) {
+        id -> Uuid,
+        name -> Text,
+        created_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    users (id) {
+        id -> Uuid,
+        account_id -> Uuid,
+        role -> Text,
+        name -> Text,
+        phone -> Nullable<Text>,
+        gateway_customer -> Nullable<Text>,
+        created_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    tokens (id) {
+        id -> Uuid,
+        user_id -> Uuid,
+        hash -> Binary,
+        created_at -> Timestamp,
+        revoked_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    leases (id) {
+        id -> Uuid,
+        account_id -> Uuid,
+        unit -> Text,
+        rent -> BigInt,
+        currency -> Text,
+        due_day -> Integer,
+        time_zone -> Text,
+        starts_on -> Date,
+        ends_on -> Nullable<Date>,
+        bill_from -> Date,
+        grace_days -> Nullable<Integer>,
+        fee_flat -> Nullable<BigInt>,
+        fee_basis_points -> Nullable<Integer>,
+        fee_cap -> Nullable<BigInt>,
+        balance -> BigInt,
+        pending -> BigInt,
+        entry_count -> BigInt,
+        unbilled_from -> Date,
+        bill_at -> Nullable<Timestamp>,
+        created_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    lease_tenants (tenant_id, lease_id) {
+        lease_id -> Uuid,
+        tenant_id -> Uuid,
+        position -> Integer,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    rent_changes (lease_id, effective_on) {
+        lease_id -> Uuid,
+        effective_on -> Date,
+        rent -> BigInt,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    entries (lease_id, position) {
+        id -> Uuid,
+        lease_id -> Uuid,
+        position -> BigInt,
+        source -> Text,
+        kind -> Text,
+        amount -> BigInt,
+        description -> Text,
+        effective_on -> Date,
+        period_on -> Nullable<Date>,
+        payment_id -> Nullable<Uuid>,
+        created_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    payments (id) {
+        id -> Uuid,
+        account_id -> Uuid,
+        lease_id -> Uuid,
+        user_id -> Uuid,
+        origin -> Text,
+        amount -> BigInt,
+        currency -> Text,
+        payment_method -> Text,
+        gateway_customer -> Nullable<Text>,
+        reference -> Nullable<Text>,
+        idempotency_key -> Nullable<Text>,
+        request_hash -> Nullable<Binary>,
+        paid_on -> Date,
+        created_at -> Timestamp,
+        status -> Text,
+        gateway_intent -> Nullable<Text>,
+        decline_code -> Nullable<Text>,
+        refunded -> BigInt,
+        returned -> BigInt,
+        needs_review -> Bool,
+        resolved_by -> Nullable<Uuid>,
+        check_at -> Nullable<Timestamp>,
+        checks -> Integer,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    refunds (id) {
+        id -> Uuid,
+        payment_id -> Uuid,
+        lease_id -> Uuid,
+        amount -> BigInt,
+        request_hash -> Nullable<Binary>,
+        created_at -> Timestamp,
+        status -> Text,
+        gateway_refund -> Nullable<Text>,
+        failure_code -> Nullable<Text>,
+        needs_review -> Bool,
+        resolved_by -> Nullable<Uuid>,
+        check_at -> Nullable<Timestamp>,
+        checks -> Integer,
+    }
+}
+
+diesel::table! {
+    gateway_events (id) {
+        id -> Text,
+        created_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    autopays (lease_id, tenant_id) {
+        lease_id -> Uuid,
+        tenant_id -> Uuid,
+        payment_method -> Text,
+        max_amount -> BigInt,
+        next_on -> Date,
+        run_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    maintenance_requests (id) {
+        id -> Uuid,
+        account_id -> Uuid,
+        lease_id -> Uuid,
+        tenant_id -> Uuid,
+        description -> Text,
+        status -> Text,
+        created_at -> Timestamp,
+        closed_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    messages (id) {
+        id -> Uuid,
+        account_id -> Uuid,
+        phone -> Text,
+        body -> Text,
+        send_at -> Timestamp,
+        tries -> Integer,
+        created_at -> Timestamp,
+    }
+}
+
+diesel::joinable!(tokens -> users (user_id));
+
+diesel::allow_tables_to_appear_in_same_query!(tokens, users);
+diesel::allow_tables_to_appear_in_same_query!(lease_tenants, users);
+diesel::allow_tables_to_appear_in_same_query!(
+    lease_tenants,
+    leases,
+    maintenance_requests,
+    payments,
+    refunds,
+);
