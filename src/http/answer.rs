@@ -1,0 +1,111 @@
+//! A response as plain data, which can cross threads and be stored.
+
+use actix_web::body::{BoxBody, to_bytes_limited};
+use actix_web::dev::ServiceResponse;
+use actix_web::http::StatusCode;
+use actix_web::http::header::{CONTENT_TYPE, HeaderName, HeaderValue, LOCATION};
+use actix_web::web::Bytes;
+use actix_web::{HttpRequest, HttpResponse, Responder};
+use serde::Serialize;
+
+use super::Problem;
+
+pub const REPLAYED: HeaderName = HeaderName::from_static("idempotent-replayed");
+
+/// The largest response that is held in memory to be stored.
+const MAX_BYTES: usize = 1024 * 1024;
+
+/// The parts of a response that are replayed: status, body, `Content-Type` and `Location`.
+///
+/// Build one inside [`Attempt::finish`](crate::Attempt::finish), and return it from the handler.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub(crate) status: StatusCode,
+    pub(crate) body: Bytes,
+    pub(crate) content_type: Option<HeaderValue>,
+    pub(crate) location: Option<HeaderValue>,
+    pub(crate) replayed: bool,
+}
+
+impl Answer {
+    /// An answer with a JSON body.
+    ///
+    /// # Errors
+    ///
+    /// A 500 if `body` cannot be written as JSON.
+    pub fn json(status: StatusCode, body: &impl Serialize) -> Result<Self, Problem> {
+        let body = serde_json::to_string(body).map_err(Problem::internal)?;
+        Ok(Self::bytes(status, "application/json", body))
+    }
+
+    /// Adds a `Location` header.
+    ///
+    /// # Errors
+    ///
+    /// A 500 if `location` is not valid in a header.
+    pub fn at(mut self, location: &str) -> Result<Self, Problem> {
+        self.location = Some(HeaderValue::from_str(location).map_err(Problem::internal)?);
+        Ok(self)
+    }
+
+    /// Reads a response's body into memory, and returns the response with a copy.
+    pub(crate) async fn copy_of(
+        response: ServiceResponse,
+    ) -> Result<(ServiceResponse, Self), Problem> {
+        let (request, response) = response.into_parts();
+        let (head, body) = response.into_parts();
+        let body = to_bytes_limited(body, MAX_BYTES).await;
+        let body = body.map_err(Problem::internal)?.map_err(Problem::internal)?;
+        let copy = Self {
+            status: head.status(),
+            body: body.clone(),
+            content_type: head.headers().get(CONTENT_TYPE).cloned(),
+            location: head.headers().get(LOCATION).cloned(),
+            replayed: false,
+        };
+        Ok((ServiceResponse::new(request, head.set_body(BoxBody::new(body))), copy))
+    }
+
+    pub(crate) fn ok(body: &impl Serialize) -> Result<Self, Problem> {
+        Self::json(StatusCode::OK, body)
+    }
+
+    pub(crate) fn created(location: &str, body: &impl Serialize) -> Result<Self, Problem> {
+        Self::json(StatusCode::CREATED, body)?.at(location)
+    }
+
+    pub(crate) fn bytes(
+        status: StatusCode,
+        media_type: &'static str,
+        body: impl Into<Bytes>,
+    ) -> Self {
+        let content_type = Some(HeaderValue::from_static(media_type));
+        Self { status, body: body.into(), content_type, location: None, replayed: false }
+    }
+}
+
+impl From<Answer> for HttpResponse {
+    fn from(answer: Answer) -> Self {
+        let mut response = Self::with_body(answer.status, BoxBody::new(answer.body));
+        let replayed = answer.replayed.then_some(HeaderValue::from_static("true"));
+        let headers = [
+            (CONTENT_TYPE, answer.content_type),
+            (LOCATION, answer.location),
+            (REPLAYED, replayed),
+        ];
+        for (name, value) in headers {
+            if let Some(value) = value {
+                response.headers_mut().insert(name, value);
+            }
+        }
+        response
+    }
+}
+
+impl Responder for Answer {
+    type Body = BoxBody;
+
+    fn respond_to(self, _: &HttpRequest) -> HttpResponse {
+        self.into()
+    }
+}

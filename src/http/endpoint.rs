@@ -1,0 +1,110 @@
+//! One declaration for each route. The wiring builds both the Actix route and the OpenAPI
+//! operation from it, so a route cannot be served and left undescribed or unguarded.
+
+use actix_web::http::Method;
+use actix_web::{FromRequest, Handler, Responder, Route, web};
+use serde_json::{Map, Value, json};
+use utoipa::openapi::path::ParameterIn;
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{IntoParams, ToSchema};
+
+/// Who may call a route.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Anyone,
+    Manager,
+    Tenant,
+    Both,
+}
+
+/// What a route does about `Idempotency-Key`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keys {
+    Ignored,
+    Honoured,
+    /// Honoured, and `--require-key` makes it a must.
+    MovesMoney,
+}
+
+pub struct Endpoint {
+    pub method: Method,
+    pub path: &'static str,
+    pub route: Route,
+    pub access: Access,
+    pub keys: Keys,
+    pub(super) description: Description,
+}
+
+/// The parts of the OpenAPI operation that only the route's author knows.
+#[derive(Default)]
+pub(super) struct Description {
+    pub summary: &'static str,
+    pub body: Option<Value>,
+    pub query: Vec<Value>,
+    pub answers: Map<String, Value>,
+    pub refusals: Vec<(u16, &'static str)>,
+    pub schemas: Vec<(String, RefOr<Schema>)>,
+}
+
+impl Endpoint {
+    /// A route. Every signed-in `POST` honours a key unless [`Self::keys`] says otherwise.
+    pub fn new<F, Args>(method: Method, path: &'static str, access: Access, handler: F) -> Self
+    where
+        F: Handler<Args, Output: Responder + 'static>,
+        Args: FromRequest + 'static,
+    {
+        let honoured = method == Method::POST && access != Access::Anyone;
+        let keys = if honoured { Keys::Honoured } else { Keys::Ignored };
+        let route = web::method(method.clone()).to(handler);
+        Self { method, path, route, access, keys, description: Description::default() }
+    }
+
+    pub fn keys(mut self, keys: Keys) -> Self {
+        self.keys = keys;
+        self
+    }
+
+    pub fn summary(mut self, summary: &'static str) -> Self {
+        self.description.summary = summary;
+        self
+    }
+
+    pub fn body<T: ToSchema>(mut self) -> Self {
+        self.description.body = Some(self.schema::<T>());
+        self
+    }
+
+    pub fn query<T: IntoParams>(mut self) -> Self {
+        let parameters = T::into_params(|| Some(ParameterIn::Query));
+        self.description.query = parameters.iter().map(|parameter| json!(parameter)).collect();
+        self
+    }
+
+    /// A successful answer with a JSON body.
+    pub fn answers<T: ToSchema>(mut self, status: u16) -> Self {
+        let content = json!({ "application/json": { "schema": self.schema::<T>() } });
+        self.answers_with(status, content)
+    }
+
+    /// A successful answer with any OpenAPI `content`, which may be `{}`.
+    pub fn answers_with(mut self, status: u16, content: Value) -> Self {
+        self.description.answers.insert(status.to_string(), content);
+        self
+    }
+
+    /// A problem that is particular to this route.
+    pub fn refuses(mut self, status: u16, code: &'static str) -> Self {
+        self.description.refusals.push((status, code));
+        self
+    }
+
+    fn schema<T: ToSchema>(&mut self) -> Value {
+        T::schemas(&mut self.description.schemas);
+        // Every `Page<T>` has the same name, so pages are written in place.
+        if T::name() == "Page" {
+            return json!(T::schema());
+        }
+        self.description.schemas.push((T::name().into(), T::schema()));
+        json!({ "$ref": format!("#/components/schemas/{}", T::name()) })
+    }
+}

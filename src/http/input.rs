@@ -1,0 +1,131 @@
+//! Extractors for bodies, queries and paths, whose errors name the field at fault.
+
+use std::future::{Ready, ready};
+use std::time::Duration;
+
+use actix_web::body::{BodyStream, to_bytes_limited};
+use actix_web::dev::{Payload, ServiceRequest};
+use actix_web::http::StatusCode;
+use actix_web::mime::{self, Mime};
+use actix_web::web::Bytes;
+use actix_web::{FromRequest, HttpMessage, HttpRequest};
+use futures_util::future::LocalBoxFuture;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::Problem;
+
+pub const MAX_BODY_BYTES: usize = 256 * 1024;
+
+/// Enough for the largest body on a poor mobile link, and no client holds a place for longer.
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Reads a whole body, within a size and a time.
+pub async fn read_body(payload: Payload, limit: usize) -> Result<Bytes, Problem> {
+    let reading = to_bytes_limited(BodyStream::new(payload), limit);
+    match tokio::time::timeout(BODY_TIMEOUT, reading).await {
+        Ok(Ok(Ok(body))) => Ok(body),
+        Ok(Ok(Err(error))) => Err(malformed(format!("The body could not be read: {error}."))),
+        Ok(Err(_)) => {
+            let detail = format!("The body is over the limit of {limit} bytes.");
+            Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", detail))
+        }
+        Err(_) => {
+            let detail = format!("The body did not arrive within {BODY_TIMEOUT:?}.");
+            Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", detail))
+        }
+    }
+}
+
+/// Reads a request's body and puts it back: it is a stream, and the handler needs it too.
+pub async fn restore_body(request: &mut ServiceRequest, limit: usize) -> Result<Bytes, Problem> {
+    let body = read_body(request.take_payload(), limit).await?;
+    request.set_payload(Payload::from(body.clone()));
+    Ok(body)
+}
+
+pub fn is_json(media_type: &Mime) -> bool {
+    media_type.subtype() == mime::JSON || media_type.suffix() == Some(mime::JSON)
+}
+
+/// A JSON object in the body. No body at all reads as `{}`.
+pub struct Json<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest for Json<T> {
+    type Error = Problem;
+    type Future = LocalBoxFuture<'static, Result<Self, Problem>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        let labelled_json = request.mime_type().ok().flatten().as_ref().is_some_and(is_json);
+        let payload = payload.take();
+        Box::pin(async move {
+            let body = read_body(payload, MAX_BODY_BYTES).await?;
+            if body.is_empty() {
+                return parse(b"{}").map(Self);
+            }
+            if !labelled_json {
+                let (status, detail) =
+                    (StatusCode::UNSUPPORTED_MEDIA_TYPE, "Send Content-Type: application/json.");
+                return Err(Problem::new(status, "unsupported_media_type", detail));
+            }
+            parse(&body).map(Self)
+        })
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    let text = str::from_utf8(body).map_err(|_| malformed("The body is not UTF-8."))?;
+    // Windows editors start a file with a byte order mark.
+    let text = text.trim_start_matches('\u{feff}');
+    serde_json::from_str::<IgnoredAny>(text)
+        .map_err(|error| malformed(format!("The body is not JSON: {error}.")))?;
+    // Serde would also fill a struct from an array, by position.
+    if !text.trim_start().starts_with('{') {
+        return Err(Problem::invalid_field("body", "expected a JSON object"));
+    }
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+        .map_err(|error| invalid(&error))
+}
+
+fn malformed(detail: impl Into<String>) -> Problem {
+    Problem::new(StatusCode::BAD_REQUEST, "malformed_request", detail)
+}
+
+/// Names the field that serde stopped at. Serde's words quote the input, so they are cut short.
+fn invalid<E: std::fmt::Display>(error: &serde_path_to_error::Error<E>) -> Problem {
+    let message = error.inner().to_string();
+    let why = message.rsplit_once(" at line ").map_or(message.as_str(), |(why, _)| why);
+    let mut field = error.path().to_string();
+    // For these two, the path ends at the object and the name is in the message.
+    if why.starts_with("missing field") || why.starts_with("duplicate field") {
+        let name = why.split('`').nth(1).unwrap_or_default();
+        field = format!("{field}.{name}").trim_start_matches('.').to_owned();
+    }
+    Problem::invalid_field(&format!("{field:.100}"), format_args!("{why:.400}"))
+}
+
+/// The query string.
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest for Query<T> {
+    type Error = Problem;
+    type Future = Ready<Result<Self, Problem>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let pairs = form_urlencoded::parse(request.query_string().as_bytes());
+        let parsed = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs));
+        ready(parsed.map(Self).map_err(|error| invalid(&error)))
+    }
+}
+
+/// The ids in the path. One that is not a UUID names nothing, so it is a 404.
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest for Path<T> {
+    type Error = Problem;
+    type Future = Ready<Result<Self, Problem>>;
+
+    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+        let ids = request.match_info().load();
+        ready(ids.map(Self).map_err(|_| Problem::not_found("id. Ids are UUIDs")))
+    }
+}

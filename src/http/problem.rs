@@ -1,0 +1,139 @@
+//! Errors, as RFC 9457 problem responses with a stable `code`.
+
+use std::fmt;
+
+use actix_web::http::StatusCode;
+use actix_web::http::header::{HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use actix_web::{HttpResponse, ResponseError};
+use diesel::result::{DatabaseErrorKind as Kind, Error};
+use serde_json::{Map, Value};
+
+use super::Answer;
+
+/// An error that answers as `application/problem+json`.
+///
+/// Return it from a handler, or use `?` on a Diesel result. A database that is down or busy
+/// becomes 503, any other database error becomes 500, and both hide their cause from the client
+/// and log it through `tracing`. A 409, 429 or 503 carries `Retry-After: 1`.
+///
+/// ```
+/// use actix_web::http::StatusCode;
+/// use rentonce::Problem;
+///
+/// let problem = Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "sold_out", "None are left.")
+///     .with("item", "kettle");
+/// assert_eq!(problem.to_string(), "sold_out: None are left.");
+/// ```
+#[derive(Debug)]
+pub struct Problem {
+    status: StatusCode,
+    code: &'static str,
+    detail: String,
+    members: Map<String, Value>,
+    /// For the log only.
+    cause: Option<String>,
+}
+
+impl Problem {
+    pub(crate) const MEDIA_TYPE: &str = "application/problem+json";
+
+    /// A problem with a `code` for programs and a `detail` for people.
+    pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+        Self { status, code, detail: detail.into(), members: Map::new(), cause: None }
+    }
+
+    /// Adds a member to the body.
+    #[must_use]
+    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.members.insert(name.to_owned(), value.into());
+        self
+    }
+
+    pub(crate) fn unprocessable(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, code, detail)
+    }
+
+    pub(crate) fn invalid_field(field: &str, why: impl fmt::Display) -> Self {
+        Self::unprocessable("invalid_field", format!("{field}: {why}")).with("field", field)
+    }
+
+    pub(crate) fn not_found(what: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not_found", format!("No such {what}."))
+    }
+
+    pub(crate) fn internal(cause: impl fmt::Display) -> Self {
+        let detail = "The server failed. Retry with the same key.";
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal_error", detail).because(cause)
+    }
+
+    pub(crate) fn unavailable(cause: impl fmt::Display) -> Self {
+        let detail = "The service cannot take this now. Retry with the same key.";
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail).because(cause)
+    }
+
+    fn because(mut self, cause: impl fmt::Display) -> Self {
+        self.cause = Some(cause.to_string());
+        self
+    }
+
+    pub(crate) fn code(&self) -> &'static str {
+        self.code
+    }
+}
+
+/// A refusal that is committed with the work, as a declined payment is.
+impl From<&Problem> for Answer {
+    fn from(problem: &Problem) -> Self {
+        let mut body = problem.members.clone();
+        body.insert("title".into(), problem.status.canonical_reason().unwrap_or("Error").into());
+        body.insert("status".into(), problem.status.as_u16().into());
+        body.insert("code".into(), problem.code.into());
+        body.insert("detail".into(), problem.detail.as_str().into());
+        Self::bytes(problem.status, Problem::MEDIA_TYPE, Value::Object(body).to_string())
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code, self.cause.as_ref().unwrap_or(&self.detail))
+    }
+}
+
+impl std::error::Error for Problem {}
+
+impl ResponseError for Problem {
+    fn status_code(&self) -> StatusCode {
+        self.status
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        if let Some(cause) = &self.cause {
+            tracing::error!(code = self.code, cause, "request failed");
+        }
+        let mut response = HttpResponse::from(Answer::from(self));
+        if matches!(self.status.as_u16(), 409 | 429 | 503) {
+            response.headers_mut().insert(RETRY_AFTER, 1.into());
+        } else if self.code == "unauthorized" {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        match &error {
+            Error::DatabaseError(
+                Kind::UniqueViolation
+                | Kind::ForeignKeyViolation
+                | Kind::NotNullViolation
+                | Kind::CheckViolation,
+                _,
+            ) => Self::internal(error),
+            Error::DatabaseError(..)
+            | Error::RollbackErrorOnCommit { .. }
+            | Error::BrokenTransactionManager => Self::unavailable(error),
+            _ => Self::internal(error),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Text fields that are checked as they are read, so a handler only sees valid ones.
+
+use chrono::{Datelike, NaiveDate};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+/// Declares a string field whose `$check` cleans the text or says what is wrong with it.
+macro_rules! checked_text {
+    ($(#[$meta:meta])* $name:ident, $check:expr) => {
+        #[derive(Clone, Debug, Deserialize, ToSchema)]
+        #[serde(try_from = "String")]
+        $(#[$meta])*
+        pub struct $name(pub String);
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                $check(text.trim()).map(Self)
+            }
+        }
+    };
+}
+
+checked_text!(
+    /// One line of 1 to 200 characters.
+    #[schema(example = "Flat 2B")]
+    Name,
+    |text| prose(text, 200, &[])
+);
+
+checked_text!(
+    /// 1 to 2,000 characters, which may span lines.
+    #[schema(example = "Replacement key")]
+    Description,
+    |text: &str| prose(&text.replace("\r\n", "\n").replace('\r', "\n"), 2000, &['\n', '\t'])
+);
+
+checked_text!(
+    /// The gateway's id for a payment method or a customer.
+    #[schema(example = "pm_card_visa", pattern = "^[A-Za-z0-9_-]{1,255}$")]
+    GatewayId,
+    gateway_id
+);
+
+checked_text!(
+    /// A phone number with its country code. Spaces, dots, dashes and brackets are dropped.
+    #[schema(example = "+12025550143")]
+    Phone,
+    phone
+);
+
+fn prose(text: &str, longest: usize, allowed: &[char]) -> Result<String, String> {
+    if let Some(control) = text.chars().find(|c| c.is_control() && !allowed.contains(c)) {
+        let name = if control == '\0' { "NUL" } else { "control" };
+        return Err(format!("must not hold the {name} character U+{:04X}", u32::from(control)));
+    }
+    if text.is_empty() || text.chars().count() > longest {
+        return Err(format!("must have 1 to {longest} characters"));
+    }
+    Ok(text.to_owned())
+}
+
+fn gateway_id(text: &str) -> Result<String, String> {
+    let text = prose(text, 255, &[])?;
+    let plain = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
+    plain.then_some(text).ok_or_else(|| "may hold only ASCII letters, digits, _ and -".into())
+}
+
+fn phone(text: &str) -> Result<String, String> {
+    let number = text.replace(|c: char| c.is_whitespace() || ".-()".contains(c), "");
+    let digits = number.strip_prefix('+').unwrap_or_default();
+    let valid = (7..=15).contains(&digits.len()) && digits.bytes().all(|b| b.is_ascii_digit());
+    valid.then_some(number).ok_or_else(|| "must be + and a country code, as +12025550143".into())
+}
+
+/// A date from 1970 to 2199, as `YYYY-MM-DD`.
+#[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
+#[serde(try_from = "String")]
+#[schema(value_type = String, format = Date, example = "2027-01-01")]
+pub struct Date(pub NaiveDate);
+
+impl TryFrom<String> for Date {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let date = text.trim().parse::<NaiveDate>().ok();
+        // The bound keeps every later sum of days and months far from overflow.
+        let date = date.filter(|date| (1970..2200).contains(&date.year()));
+        date.map(Self).ok_or("must be a date from 1970 to 2199, as YYYY-MM-DD")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_cleaned_as_people_send_it() {
+        assert_eq!(Name::try_from("  Zoë Ñ ".to_owned()).unwrap().0, "Zoë Ñ");
+        assert_eq!(Description::try_from("a\r\nb\rc\n".to_owned()).unwrap().0, "a\nb\nc");
+        assert_eq!(Phone::try_from("+1 (202) 555-0143".to_owned()).unwrap().0, "+12025550143");
+    }
+
+    #[test]
+    fn bad_text_is_refused_with_the_cause() {
+        assert!(Name::try_from("a\0b".to_owned()).unwrap_err().contains("NUL"));
+        assert!(Name::try_from("a\nb".to_owned()).unwrap_err().contains("U+000A"));
+        assert!(Name::try_from("é".repeat(201)).unwrap_err().contains("200"));
+        assert!(Name::try_from("é".repeat(200)).is_ok());
+        assert!(Phone::try_from("202 555 0143".to_owned()).unwrap_err().contains("country"));
+        assert!(GatewayId::try_from("pm/../x".to_owned()).is_err());
+        assert!(Date::try_from("+12027-01-01".to_owned()).is_err());
+        assert!(Date::try_from("2027-02-30".to_owned()).is_err());
+    }
+}

@@ -1,0 +1,86 @@
+//! Step 1: reading the `Idempotency-Key` header.
+
+use actix_web::http::StatusCode;
+use actix_web::http::header::{HeaderMap, HeaderName};
+use serde::Deserialize;
+
+use crate::http::Problem;
+
+pub const HEADER: HeaderName = HeaderName::from_static("idempotency-key");
+
+/// 1 to 255 printable ASCII characters. Case counts.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Key(String);
+
+impl Key {
+    /// The request's key, if it has one. `abc` and `"abc"` spell the same key.
+    pub fn from_headers(headers: &HeaderMap) -> Result<Option<Self>, Problem> {
+        let mut values = headers.get_all(HEADER);
+        let key = match (values.next(), values.next()) {
+            (None, _) => return Ok(None),
+            (Some(value), None) => Self::parse(value.as_bytes()),
+            (Some(_), Some(_)) => Err("must be sent once"),
+        };
+        key.map(Some).map_err(|why| {
+            let detail = format!("Idempotency-Key {why}.");
+            Problem::new(StatusCode::BAD_REQUEST, "idempotency_key_invalid", detail)
+        })
+    }
+
+    fn parse(value: &[u8]) -> Result<Self, &'static str> {
+        let value = value.trim_ascii();
+        if !value.starts_with(b"\"") {
+            return Self::try_from(String::from_utf8_lossy(value).into_owned());
+        }
+        let item = sfv::Parser::new(value).parse::<sfv::Item>().ok();
+        let text = item.as_ref().and_then(|item| item.bare_item.as_string());
+        let text = text.ok_or("starts with a quote, but is not one Structured Field String")?;
+        Self::try_from(text.as_str().to_owned())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for Key {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if !text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+            return Err("may hold only printable ASCII");
+        }
+        if text.is_empty() || text.len() > 255 {
+            return Err("must have 1 to 255 characters");
+        }
+        Ok(Self(text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bare_and_quoted_keys_spell_the_same() {
+        for (bare, quoted) in
+            [("abc", r#""abc""#), (r#"a"b\c"#, r#""a\"b\\c""#), (" a b ", r#""a b";v=1"#)]
+        {
+            assert_eq!(
+                Key::parse(bare.as_bytes()).unwrap(),
+                Key::parse(quoted.as_bytes()).unwrap()
+            );
+        }
+        assert_ne!(Key::parse(b"abc").unwrap(), Key::parse(b"ABC").unwrap());
+    }
+
+    #[test]
+    fn malformed_keys_are_refused() {
+        let long = "k".repeat(256);
+        for bad in ["", r#""""#, r#""open"#, r#""a", "b""#, r#""a\n""#, "clé", "a\tb", &long] {
+            assert!(Key::parse(bad.as_bytes()).is_err(), "{bad}");
+        }
+        assert!(Key::parse(&long.as_bytes()[1..]).is_ok());
+    }
+}
