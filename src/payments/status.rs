@@ -1,0 +1,58 @@
+//! The states of a payment, and which may follow which.
+
+use crate::db::text_enum;
+
+text_enum! {
+    PaymentStatus {
+        /// Sent, or about to be. The outcome is unknown.
+        Pending = "pending",
+        /// A bank debit is under way.
+        Processing = "processing",
+        Succeeded = "succeeded",
+        /// The bank took it back.
+        Returned = "returned",
+        /// No money moved.
+        Failed = "failed",
+    }
+}
+
+impl PaymentStatus {
+    /// Whether it counts in the lease's `pending` sum.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Pending | Self::Processing)
+    }
+
+    /// The state after the gateway reports the debit as `reported`.
+    ///
+    /// Reports arrive late, twice and out of order, so a state only moves forward. The exception
+    /// is one that rests on a manager's word, which the gateway can disprove.
+    pub fn after(self, reported: Self, on_managers_word: bool) -> Self {
+        match (self, reported) {
+            (Self::Pending, _) | (Self::Processing, Self::Succeeded | Self::Failed) => reported,
+            (Self::Failed, Self::Processing | Self::Succeeded) if on_managers_word => reported,
+            (Self::Succeeded, Self::Failed) if on_managers_word => Self::Returned,
+            _ => self,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::PaymentStatus::{Failed, Pending, Processing, Returned, Succeeded};
+
+    #[test]
+    fn a_state_only_moves_forward() {
+        let reports = [Pending, Processing, Succeeded, Failed];
+        for (state, on_managers_word, next) in [
+            (Pending, false, [Pending, Processing, Succeeded, Failed]),
+            (Processing, false, [Processing, Processing, Succeeded, Failed]),
+            (Succeeded, false, [Succeeded; 4]),
+            (Returned, false, [Returned; 4]),
+            (Failed, false, [Failed; 4]),
+            (Failed, true, [Failed, Processing, Succeeded, Failed]),
+            (Succeeded, true, [Succeeded, Succeeded, Succeeded, Returned]),
+        ] {
+            assert_eq!(reports.map(|report| state.after(report, on_managers_word)), next);
+        }
+    }
+}
