@@ -1,0 +1,199 @@
+//! Wiring: the routes, and the layers around each. Building the app is apart from running it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use actix_cors::Cors;
+use actix_web::body::BoxBody;
+use actix_web::dev::{ServiceFactory, ServiceRequest, ServiceResponse};
+use actix_web::http::Method;
+use actix_web::http::header::{AUTHORIZATION, CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use actix_web::middleware::{Compat, Next, from_fn};
+use actix_web::web::{self, Bytes, Data};
+use actix_web::{App, Error, HttpMessage, HttpResponse, Route};
+use diesel::connection::SimpleConnection;
+use serde_json::json;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use crate::accounts::{Caller, tokens};
+use crate::context::Context;
+use crate::http::limits::{Admission, RateLimit};
+use crate::http::watch::{REQUEST_ID, only_problems, watch};
+use crate::http::{Access, Answer, Endpoint, Keys, Problem, REPLAYED, openapi};
+use crate::idempotency::{self, Idempotency};
+use crate::metrics::METRICS;
+use crate::sandbox::{self, Sandbox};
+use crate::{accounts, autopay, leases, ledger, maintenance, payments, refunds, webhooks};
+
+/// What the server's threads share.
+#[derive(Clone)]
+pub struct Service {
+    pub cx: Data<Context>,
+    pub idempotency: Idempotency,
+    /// The same, but it may require a key.
+    pub idempotency_for_money: Idempotency,
+    pub rate_limit: Arc<RateLimit>,
+    pub admission: Admission,
+    pub cors_origins: Vec<String>,
+    pub sandbox: Option<Data<Sandbox>>,
+}
+
+fn endpoints() -> Vec<Endpoint> {
+    let object = json!({ "application/json": { "schema": { "type": "object" } } });
+    let probes = vec![
+        Endpoint::new(Method::GET, "/healthz", Access::Anyone, async || {
+            Answer::ok(&json!({ "status": "ok" }))
+        })
+        .summary("Whether the process is alive")
+        .answers_with(200, object.clone()),
+        Endpoint::new(Method::GET, "/readyz", Access::Anyone, ready)
+            .summary("Whether it can take a request and reach the database")
+            .answers_with(200, object),
+    ];
+    let features = [
+        payments::endpoints(),
+        refunds::endpoints(),
+        leases::endpoints(),
+        ledger::endpoints(),
+        autopay::endpoints(),
+        maintenance::endpoints(),
+        accounts::endpoints(),
+        webhooks::endpoints(),
+        probes,
+    ];
+    features.into_iter().flatten().collect()
+}
+
+impl Service {
+    pub fn app(
+        &self,
+    ) -> App<
+        impl ServiceFactory<
+            ServiceRequest,
+            Config = (),
+            Response = ServiceResponse,
+            Error = Error,
+            InitError = (),
+        > + use<>,
+    > {
+        let endpoints = endpoints();
+        let description = Bytes::from(openapi::document(&endpoints).to_string());
+        let describe = move || {
+            std::future::ready(
+                HttpResponse::Ok().content_type("application/json").body(description.clone()),
+            )
+        };
+
+        // One resource for each path, so that a wrong method is a 405 and not a 404.
+        let mut resources = BTreeMap::new();
+        for endpoint in endpoints {
+            let (path, route) = (endpoint.path, self.guard(endpoint));
+            let resource = resources.remove(path).unwrap_or_else(|| web::resource(path));
+            resources.insert(path, resource.route(route));
+        }
+
+        let admission = self.admission.clone();
+        App::new()
+            .app_data(self.cx.clone())
+            .service(resources.into_values().collect::<Vec<_>>())
+            .service(web::resource("/openapi.json").get(describe))
+            .service(web::redirect("/docs", "/docs/"))
+            .service(
+                SwaggerUi::new("/docs/{_:.*}")
+                    .config(Config::from("/openapi.json").validator_url("none")),
+            )
+            .configure(|config| {
+                self.sandbox.iter().for_each(|sandbox| Sandbox::configure(sandbox, config))
+            })
+            .wrap(from_fn(move |request, next| admission.clone().admit(request, next)))
+            .wrap(Compat::new(self.cors()))
+            .wrap(from_fn(only_problems))
+            .wrap(from_fn(watch))
+    }
+
+    /// Wraps a route from the inside out. A request meets authentication, then the rate limit,
+    /// then the claim: so a key belongs to a known user, and a flood writes nothing.
+    fn guard(&self, endpoint: Endpoint) -> Route {
+        let Endpoint { mut route, access, keys, method, path, .. } = endpoint;
+        if access == Access::Anyone {
+            return route;
+        }
+        let keyed = keys != Keys::Ignored;
+        if keyed && self.sandbox.is_some() {
+            route = route.wrap(from_fn(sandbox::inside_claim));
+        }
+        route = match keys {
+            Keys::Ignored => route,
+            Keys::Honoured => route.wrap(self.idempotency.clone()),
+            Keys::MovesMoney => route.wrap(self.idempotency_for_money.clone()),
+        };
+        let rate_limit = self.rate_limit.clone();
+        route = route.wrap(from_fn(
+            move |caller: Caller, request: ServiceRequest, next: Next<BoxBody>| {
+                let allowed = rate_limit.check(caller.id);
+                async move {
+                    match allowed {
+                        Ok(()) => next.call(request).await,
+                        Err(refusal) => Ok(request.error_response(refusal)),
+                    }
+                }
+            },
+        ));
+        let tells_outcomes = method == Method::GET
+            && ["/api/payments", "/api/refunds"].iter().any(|list| path.starts_with(list));
+        if (keyed || tells_outcomes) && self.sandbox.is_some() {
+            route = route.wrap(from_fn(sandbox::outside_claim));
+        }
+        route.wrap(from_fn(move |cx, request, next| sign_in(cx, access, request, next)))
+    }
+
+    fn cors(&self) -> Cors {
+        let (open, origins) = (self.sandbox.is_some(), self.cors_origins.clone());
+        let cors = Cors::default()
+            .allowed_origin_fn(move |origin, _| {
+                open || origins.iter().any(|allowed| origin == allowed)
+            })
+            .allowed_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
+            .expose_headers([REPLAYED, RETRY_AFTER, LOCATION, REQUEST_ID])
+            .max_age(3600);
+        if open {
+            cors.allow_any_header()
+        } else {
+            cors.allowed_headers([AUTHORIZATION, CONTENT_TYPE, idempotency::HEADER])
+        }
+    }
+}
+
+async fn sign_in(
+    cx: Data<Context>,
+    access: Access,
+    request: ServiceRequest,
+    next: Next<BoxBody>,
+) -> Result<ServiceResponse, Error> {
+    let user = match tokens::authenticate(&cx.db, request.headers(), access).await {
+        Ok(user) => user,
+        Err(refusal) => return Ok(request.error_response(refusal)),
+    };
+    request.extensions_mut().insert(user);
+    // As a response, an error from further in gets its CORS headers and its log line.
+    let original = request.request().clone();
+    Ok(next.call(request).await.unwrap_or_else(|error| ServiceResponse::from_err(error, original)))
+}
+
+/// The gateway is not asked. While it is down, payments are still taken, and answered with 202.
+async fn ready(cx: Data<Context>) -> Result<Answer, Problem> {
+    cx.db.read(|conn| conn.batch_execute("SELECT 1")).await?;
+    Answer::ok(&json!({ "status": "ready" }))
+}
+
+/// `GET /metrics`, on a listener of its own. It answers with the database down too.
+pub async fn metrics(cx: Data<Context>) -> Result<HttpResponse, Problem> {
+    if let Ok(oldest) = cx.db.read(payments::checks::oldest_pending).await {
+        let age = oldest.map_or(0, |made| cx.clock.now().unix() - made.unix());
+        METRICS.oldest_unresolved_seconds.set(age);
+    }
+    let text = METRICS.text().map_err(Problem::internal)?;
+    Ok(HttpResponse::Ok()
+        .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
+        .body(text))
+}

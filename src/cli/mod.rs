@@ -1,0 +1,154 @@
+//! The commands.
+
+mod flags;
+mod oneshot;
+mod open;
+mod servers;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use self::flags::{
+    FakeFlags, GatewayFlags, JobFlags, RetentionFlag, SandboxFlags, ServeFlags, StoreFlags,
+};
+
+/// What stops a command. It is shown as one line that says what to do.
+type Failure = Box<dyn std::error::Error>;
+
+/// A rent-payment API in which no retry, race or crash charges anyone twice.
+///
+/// With no command, it runs the sandbox.
+#[derive(Parser)]
+#[command(name = "rentonce", version, args_conflicts_with_subcommands = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+    /// The least serious lines to log: error, warn, info or debug
+    #[arg(long, env = "RENTONCE_LOG_LEVEL", default_value = "info", global = true)]
+    log_level: Level,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the API with the fake gateway, the playground and a demo lease
+    Sandbox(SandboxFlags),
+    /// Run the API and its worker
+    Serve(ServeFlags),
+    /// Run the fake gateway alone
+    Gateway(FakeFlags),
+    /// Manage accounts
+    #[command(subcommand)]
+    Accounts(Accounts),
+    /// Run the worker's jobs by hand
+    #[command(subcommand)]
+    Jobs(Jobs),
+    /// Manage idempotency keys
+    #[command(subcommand)]
+    Keys(Keys),
+    /// Check the books, and with gateway settings compare them with the gateway
+    Audit {
+        #[command(flatten)]
+        store: StoreFlags,
+        #[command(flatten)]
+        gateway: GatewayFlags,
+    },
+}
+
+#[derive(Subcommand)]
+enum Accounts {
+    /// Create an account and its first manager, and print the manager's token
+    Create {
+        /// The account's name
+        #[arg(long, env = "RENTONCE_NAME")]
+        name: String,
+        #[command(flatten)]
+        store: StoreFlags,
+    },
+}
+
+#[derive(Subcommand)]
+enum Jobs {
+    /// Run every due job once, for cron
+    Run {
+        #[command(flatten)]
+        store: StoreFlags,
+        #[command(flatten)]
+        jobs: JobFlags,
+    },
+}
+
+#[derive(Subcommand)]
+enum Keys {
+    /// Delete expired keys
+    Prune {
+        #[command(flatten)]
+        store: StoreFlags,
+        #[command(flatten)]
+        retention: RetentionFlag,
+    },
+}
+
+/// Runs the `rentonce` command line. The exit code is 1 for what an audit or a job found, and 2
+/// when a command could not run.
+#[must_use]
+pub fn run() -> ExitCode {
+    let result = match Cli::try_parse() {
+        Ok(cli) => actix_web::rt::System::new().block_on(dispatch(cli)),
+        Err(help) if !help.to_string().starts_with("error: ") => help.exit(),
+        Err(mistake) => {
+            let text = mistake.to_string();
+            let cause = text["error: ".len()..].split("\n\n").next().unwrap_or_default();
+            Err(format!("{cause}. See --help").into())
+        }
+    };
+    result.unwrap_or_else(|failure| {
+        eprintln!(
+            "error: {}",
+            failure.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
+        );
+        ExitCode::from(2)
+    })
+}
+
+async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
+    let command = cli.command.unwrap_or(Command::Sandbox(cli.sandbox));
+    start_logging(cli.log_level, matches!(command, Command::Sandbox(_) | Command::Gateway(_)));
+    match command {
+        Command::Sandbox(flags) => servers::sandbox(flags).await?,
+        Command::Serve(flags) => servers::serve(flags).await?,
+        Command::Gateway(flags) => servers::gateway(flags).await?,
+        Command::Accounts(Accounts::Create { name, store }) => {
+            oneshot::create_account(name, &store).await?
+        }
+        Command::Keys(Keys::Prune { store, retention }) => {
+            oneshot::prune_keys(&store, &retention).await?
+        }
+        Command::Jobs(Jobs::Run { store, jobs }) => return oneshot::run_jobs(&store, &jobs).await,
+        Command::Audit { store, gateway } => return oneshot::audit(&store, &gateway).await,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Logs go to stderr: as text where a person is watching, and otherwise as JSON.
+fn start_logging(level: Level, for_people: bool) {
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = if for_people {
+        lines.boxed()
+    } else {
+        lines.json().flatten_event(true).with_span_list(false).boxed()
+    };
+    let ours = Targets::new().with_target("rentonce", level).with_default(Level::WARN);
+    tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+/// Prints a line. `println!` would panic once the reader has closed the pipe.
+fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}

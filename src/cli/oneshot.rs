@@ -1,0 +1,61 @@
+//! The commands that do one thing and exit.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+use uuid::Uuid;
+
+use super::flags::{GatewayFlags, JobFlags, RetentionFlag, StoreFlags};
+use super::open::{IfNew, Store};
+use super::{Failure, say};
+use crate::accounts::{self, tokens};
+use crate::db::{AccountId, Connection};
+use crate::http::Name;
+use crate::{audit, idempotency};
+
+pub async fn create_account(name: String, store: &StoreFlags) -> Result<(), Failure> {
+    let name = Name::try_from(name).map_err(|why| format!("--name {why}"))?;
+    let Store { db, clock, .. } = store.open(IfNew::Live).await?;
+    let work = move |conn: &mut Connection| {
+        let manager = accounts::create_account(conn, AccountId(Uuid::now_v7()), name, clock.now())?;
+        let token = tokens::issue(conn, manager.id, tokens::new_secret(), clock.now())?.token;
+        diesel::QueryResult::Ok(
+            json!({ "account_id": manager.account_id, "user_id": manager.id, "token": token }),
+        )
+    };
+    say(db.write(work).await?);
+    Ok(())
+}
+
+pub async fn prune_keys(store: &StoreFlags, retention: &RetentionFlag) -> Result<(), Failure> {
+    let Store { db, clock, .. } = store.open(IfNew::Undecided).await?;
+    let pruned = idempotency::prune(&db, clock.now() - retention.key_retention).await?;
+    say(format_args!("expired keys deleted: {pruned}"));
+    Ok(())
+}
+
+pub async fn run_jobs(store: &StoreFlags, jobs: &JobFlags) -> Result<ExitCode, Failure> {
+    jobs.gateway.require()?;
+    let (_, worker) = jobs.start(store.open(IfNew::Undecided).await?)?;
+    let failures = worker.run_due().await;
+    say(format_args!("jobs that failed: {failures}"));
+    Ok(u8::from(failures > 0).into())
+}
+
+pub async fn audit(store: &StoreFlags, gateway: &GatewayFlags) -> Result<ExitCode, Failure> {
+    let store = store.open(IfNew::Undecided).await?;
+    let compare = gateway.gateway_url.is_some() || gateway.gateway_key.is_some();
+    let gateway = compare.then(|| gateway.client(&store)).transpose()?;
+    let report = audit::audit(&store.db, gateway.as_ref()).await;
+    let report = report.map_err(|problem| format!("the audit did not finish: {problem}"))?;
+
+    report.differences.iter().for_each(say);
+    let audit::Report { leases, payments, refunds, pending, differences } = report;
+    let against =
+        if compare { "compared with the gateway" } else { "not compared with the gateway" };
+    say(format_args!(
+        "leases: {leases}, payments: {payments}, refunds: {refunds}, pending: {pending} ({against})"
+    ));
+    say(format_args!("differences: {}", differences.len()));
+    Ok(u8::from(!differences.is_empty()).into())
+}

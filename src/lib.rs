@@ -1,0 +1,47 @@
+//! A rent-payment API in which no retry, race or crash charges anyone twice, and the Actix
+//! middleware that makes it so.
+//!
+//! The public API is the middleware, which knows nothing about rent:
+//!
+//! 1. Open a [`Database`], on SQLite or PostgreSQL.
+//! 2. Wrap each route that has an effect in [`Idempotency`], and tell it who the user is.
+//! 3. In the handler, take an [`Attempt`], and write through [`Attempt::finish`].
+//! 4. Call [`Idempotency::prune`] now and then.
+//!
+//! Beside this crate you need `actix-web = "4"` and, for your own queries, `diesel = "2.4"`. Your
+//! tables live in the same database as the keys, because that is what lets an effect and its
+//! answer commit together. This is a whole program, `examples/orders.rs`:
+//!
+//! ```no_run
+#![doc = include_str!("../examples/orders.rs")]
+//! ```
+
+mod accounts;
+mod app;
+mod audit;
+mod autopay;
+mod billing;
+mod cli;
+mod clock;
+mod context;
+mod db;
+mod gateway;
+mod http;
+mod idempotency;
+mod leases;
+mod ledger;
+mod maintenance;
+mod messages;
+mod metrics;
+mod money;
+mod payments;
+mod refunds;
+mod sandbox;
+mod webhooks;
+mod worker;
+
+#[doc(hidden)]
+pub use cli::run;
+pub use db::{Connection, Database, OpenError};
+pub use http::{Answer, Problem};
+pub use idempotency::{Attempt, Idempotency, IdempotencyBuilder, KeyPolicy};

@@ -1,0 +1,5 @@
+//! The `rentonce` command.
+
+fn main() -> std::process::ExitCode {
+    rentonce::run()
+}

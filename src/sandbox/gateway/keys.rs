@@ -1,0 +1,182 @@
+//! The fake gateway's own idempotency, and the two steps at which it can be made to fail.
+//!
+//! It shares no code with the middleware that it is there to test. Like Stripe, it stores a 402
+//! and a 500, does not store a request that it refused to begin, and forgets a key in 24 hours.
+
+use std::sync::PoisonError;
+
+use actix_web::HttpRequest;
+use actix_web::web::{Bytes, Data};
+use diesel::prelude::*;
+use uuid::Uuid;
+
+use super::FakeGateway;
+use super::api::{Reply, form};
+use super::money::Form;
+use super::scripts::Call;
+use super::store::{self, Tx, answers};
+use crate::clock::Moment;
+use crate::db::Connection;
+use crate::sandbox::fault::{Action, Fault, Step};
+use crate::sandbox::socket;
+
+const KEY_LIFE_SECONDS: i64 = 24 * 60 * 60;
+
+/// Serves a `POST`, once for each key.
+pub async fn once(
+    fake: Data<FakeGateway>,
+    request: HttpRequest,
+    body: Bytes,
+    operation: impl FnOnce(&mut Tx<'_>, &Form) -> Result<Reply, Reply> + Send + 'static,
+) -> Reply {
+    let form = form(&body);
+    let key = request.headers().get(crate::idempotency::HEADER);
+    let key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+    if key.as_ref().is_some_and(|key| key.len() > 255) {
+        return Reply::invalid("parameter_invalid", "Idempotency-Key", "has over 255 characters");
+    }
+    let signature = format!("{} {}", request.path(), serde_json::json!(form.0));
+    let scenario = scenario_of(&fake, &form).await;
+    let mut call = Call::new(request.path(), key.clone());
+    let visit = Visit { fake, request, scenario, keyed: key.map(|key| Keyed { key, signature }) };
+
+    // A task of its own: a gateway finishes what it began, whatever becomes of its caller.
+    let task = actix_web::rt::spawn(async move {
+        let reply = visit.serve(form, operation).await.unwrap_or_else(|refusal| refusal);
+        (call.status, call.replayed, call.ended_at) =
+            (reply.status, reply.replayed, Moment::real());
+        call.dropped = socket::is_closed(&visit.request);
+        visit.fake.scripts.log(visit.scenario, call);
+        reply
+    });
+    task.await.unwrap_or_else(|error| Reply::failure(500, &error.to_string()))
+}
+
+async fn scenario_of(fake: &FakeGateway, form: &Form) -> Option<Uuid> {
+    let lease = match form.get("payment_intent").map(String::from) {
+        Some(intent) => fake.db.read(move |conn| store::lease_of(conn, &intent)).await.ok()?,
+        None => form.get("metadata[lease_id]").map(String::from),
+    };
+    fake.scripts.scenario_of(&lease?)
+}
+
+struct Visit {
+    fake: Data<FakeGateway>,
+    request: HttpRequest,
+    scenario: Option<Uuid>,
+    keyed: Option<Keyed>,
+}
+
+#[derive(Clone)]
+struct Keyed {
+    key: String,
+    /// The path and the sorted parameters.
+    signature: String,
+}
+
+impl Visit {
+    async fn serve(
+        &self,
+        form: Form,
+        operation: impl FnOnce(&mut Tx<'_>, &Form) -> Result<Reply, Reply> + Send + 'static,
+    ) -> Result<Reply, Reply> {
+        let running =
+            self.keyed.as_ref().map(|keyed| Running::start(&self.fake, &keyed.key)).transpose()?;
+        let (keyed, now) = (self.keyed.clone(), self.fake.clock.now().unix());
+        let stored =
+            self.fake.db.read(move |conn| keyed.map_or(Ok(None), |keyed| keyed.stored(conn, now)));
+        let reply = if let Some(stored) = stored.await? {
+            stored
+        } else {
+            if let Some(fault) = self.fake.scripts.reach(self.scenario, Step::BeforeDebit).await {
+                return self.spoil(fault, Reply::failure(502, "Dropped.")).await;
+            }
+            let keyed = self.keyed.clone();
+            let debit = store::transaction(&self.fake, move |tx| {
+                tx.key = keyed.as_ref().map(|keyed| keyed.key.clone());
+                let reply = operation(tx, &form)?;
+                keyed.map_or(Ok(()), |keyed| keyed.store(tx, &reply))?;
+                Ok::<_, Reply>(reply)
+            });
+            debit.await?
+        };
+        drop(running);
+        match self.fake.scripts.reach(self.scenario, Step::AfterDebit).await {
+            Some(fault) => self.spoil(fault, reply).await,
+            None => Ok(reply),
+        }
+    }
+
+    async fn spoil(&self, fault: Fault, reply: Reply) -> Result<Reply, Reply> {
+        match fault.action {
+            Action::Fail => {
+                let failure = Reply::failure(fault.status().as_u16(), "The script said to fail.");
+                // The other statuses come from in front of the gateway, and are not stored.
+                if let (402 | 500, Some(keyed)) = (failure.status, self.keyed.clone()) {
+                    let failure = failure.clone();
+                    store::transaction(&self.fake, move |tx| keyed.store(tx, &failure)).await?;
+                }
+                return Ok(failure);
+            }
+            Action::Truncate => {
+                socket::truncate(&self.request, reply.status_code(), reply.body.as_bytes())
+            }
+            _ => socket::close(&self.request),
+        }
+        Ok(reply)
+    }
+}
+
+impl Keyed {
+    fn stored(&self, conn: &mut Connection, now: i64) -> Result<Option<Reply>, Reply> {
+        let row =
+            answers::table.find(&self.key).filter(answers::created.gt(now - KEY_LIFE_SECONDS));
+        let row = row.select((answers::request, answers::status, answers::body));
+        match row.first::<(String, i32, String)>(conn).optional()? {
+            Some((signature, ..)) if signature != self.signature => {
+                let message = "This key was used with other parameters.";
+                Err(Reply::error(
+                    400,
+                    serde_json::json!({ "type": "idempotency_error", "message": message }),
+                ))
+            }
+            Some((_, status, body)) => {
+                Ok(Some(Reply { status: status.try_into().unwrap_or(500), body, replayed: true }))
+            }
+            None => Ok(None),
+        }
+    }
+
+    fn store(&self, tx: &mut Tx<'_>, reply: &Reply) -> QueryResult<()> {
+        diesel::delete(answers::table.find(&self.key)).execute(tx.conn)?;
+        let row = (
+            answers::key.eq(&self.key),
+            answers::request.eq(&self.signature),
+            answers::status.eq(i32::from(reply.status)),
+            answers::body.eq(&reply.body),
+            answers::created.eq(tx.now),
+        );
+        diesel::insert_into(answers::table).values(row).execute(tx.conn).map(drop)
+    }
+}
+
+/// Marks a key as running until it is dropped.
+struct Running<'a>(&'a FakeGateway, &'a str);
+
+impl<'a> Running<'a> {
+    fn start(fake: &'a FakeGateway, key: &'a str) -> Result<Self, Reply> {
+        let first =
+            fake.running.lock().unwrap_or_else(PoisonError::into_inner).insert(key.to_owned());
+        if first {
+            Ok(Self(fake, key))
+        } else {
+            Err(Reply::failure(409, "A request with this key is running."))
+        }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.running.lock().unwrap_or_else(PoisonError::into_inner).remove(self.1);
+    }
+}

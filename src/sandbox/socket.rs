@@ -1,0 +1,50 @@
+//! Breaking a connection under Actix's feet, through a duplicate of its socket.
+
+use std::any::Any;
+use std::io::{ErrorKind, Write};
+use std::net::{Shutdown, TcpStream};
+
+use actix_web::HttpRequest;
+use actix_web::dev::Extensions;
+use actix_web::http::StatusCode;
+use socket2::SockRef;
+
+struct Duplicate(TcpStream);
+
+/// For `HttpServer::on_connect`.
+pub fn keep(connection: &dyn Any, data: &mut Extensions) {
+    let stream = connection.downcast_ref::<actix_web::rt::net::TcpStream>();
+    if let Some(Ok(socket)) = stream.map(|stream| SockRef::from(stream).try_clone()) {
+        data.insert(Duplicate(socket.into()));
+    }
+}
+
+// Errors are ignored below: they mean that the connection is broken already, which is the aim.
+
+/// Closes the connection with no answer.
+pub fn close(request: &HttpRequest) {
+    if let Some(Duplicate(socket)) = request.conn_data() {
+        let _ = socket.shutdown(Shutdown::Both);
+    }
+}
+
+/// Sends the head and half of the body, and closes.
+pub fn truncate(request: &HttpRequest, status: StatusCode, body: &[u8]) {
+    if let Some(Duplicate(socket)) = request.conn_data() {
+        let length = body.len().max(1);
+        let head = format!(
+            "HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n"
+        );
+        let _ = (&*socket).write_all(&[head.as_bytes(), &body[..body.len() / 2]].concat());
+    }
+    close(request);
+}
+
+/// Whether either side has closed, so that an answer would reach nobody.
+pub fn is_closed(request: &HttpRequest) -> bool {
+    // The duplicate does not block, because it shares that setting with Actix's socket.
+    request.conn_data().is_some_and(|Duplicate(socket)| match socket.peek(&mut [0]) {
+        Ok(waiting) => waiting == 0,
+        Err(error) => error.kind() != ErrorKind::WouldBlock,
+    })
+}
