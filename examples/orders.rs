@@ -6,8 +6,11 @@ use actix_web::{App, HttpServer, web};
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
 use rentonce::{Answer, Attempt, Database, Idempotency, KeyPolicy, Problem};
+use schema::orders;
 
-diesel::table! { orders (id) { id -> Text, item -> Text } }
+mod schema {
+    diesel::table! { orders (id) { id -> Text, item -> Text } }
+}
 
 #[derive(serde::Deserialize)]
 struct NewOrder {

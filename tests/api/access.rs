@@ -1,0 +1,145 @@
+//! Who may see and do what. The routes come from `/openapi.json`, so a new one is walked too.
+
+use crate::support::*;
+
+/// One of everything in an account, and a valid request for each route.
+struct Belongings {
+    s: Scenario,
+    ids: Vec<(&'static str, String)>,
+}
+
+impl Belongings {
+    fn new(s: Scenario) -> Self {
+        let made = |request: Request| id(&request.gets(201).json);
+        let payment = s.pay(1000).gets(201).json;
+        let leak = json!({ "lease_id": s.lease_id, "description": "Leak" });
+        let autopay = json!({ "payment_method": VISA, "max_amount": 1000 });
+        s.tenant.with_json("PUT", &s.path("/autopay"), autopay).gets(200);
+        let ids = vec![
+            ("leases", s.lease_id.clone()),
+            ("users", s.tenant_ids[0].clone()),
+            ("payments", id(&payment)),
+            ("refunds", made(s.refund(&payment, json!({ "amount": 100 })))),
+            ("entries", id(&s.manager.list(&s.path("/entries"))[0])),
+            ("maintenance-requests", made(s.tenant.post("/api/maintenance-requests", leak))),
+            (
+                "tokens",
+                made(s.manager.request("POST", &format!("/api/users/{}/tokens", s.tenant_ids[0]))),
+            ),
+        ];
+        Self { s, ids }
+    }
+
+    fn request(&self, who: &Client, method: &str, route: &str) -> Request {
+        let path = self.ids.iter().fold(route.to_owned(), |path, (kind, id)| {
+            let own = format!("/{kind}/{id}");
+            path.replace(&format!("/{kind}/{{id}}"), &own)
+                .replace(&format!("/{kind}/{{entry_id}}"), &own)
+        });
+        let body = match route.rsplit('/').next().unwrap() {
+            _ if matches!(method, "GET" | "DELETE") => return who.request(method, &path),
+            "payments" => self.s.payment(1000, VISA),
+            "leases" => self.s.terms(json!({})),
+            "charges" | "credits" => json!({ "amount": 100, "description": "x" }),
+            "offline-payments" => {
+                json!({ "amount": 100, "method": "cash", "reference": "x", "received_on": "2027-01-01" })
+            }
+            "rent-changes" => json!({ "rent": 100, "effective_on": "2030-01-01" }),
+            "move-out" => json!({ "ends_on": "2031-01-01" }),
+            "autopay" => json!({ "payment_method": VISA, "max_amount": 100 }),
+            "maintenance-requests" => json!({ "lease_id": self.s.lease_id, "description": "x" }),
+            "resolution" => json!({ "outcome": "failed" }),
+            "tenants" | "managers" | "{id}" => json!({ "name": "x" }),
+            _ => json!({}),
+        };
+        who.with_json(method, &path, body)
+    }
+
+    fn everything(&self) -> Value {
+        let lists =
+            ["leases", "payments", "refunds", "tenants", "managers", "maintenance-requests"];
+        let lists = lists.map(|list| self.s.manager.list(&format!("/api/{list}")));
+        let tokens = self.s.manager.list(&format!("/api/users/{}/tokens", self.s.tenant_ids[0]));
+        json!([lists, tokens, self.s.ledger(), self.s.tenant.read(&self.s.path("/autopay"))])
+    }
+}
+
+fn routes(world: &World) -> Vec<(String, String)> {
+    let paths = world.api.read("/openapi.json")["paths"].clone();
+    let paths = paths.as_object().unwrap().iter().filter(|(path, _)| path.starts_with("/api/"));
+    let each = paths.flat_map(|(path, methods)| {
+        methods.as_object().unwrap().keys().map(move |method| (method.to_uppercase(), path.clone()))
+    });
+    each.collect()
+}
+
+#[test]
+fn strangers_get_nothing_from_any_route() {
+    let world = World::new();
+    let (ours, other) = (Belongings::new(world.scenario()), world.scenario());
+    let neighbour =
+        id(&ours.s.manager.post("/api/tenants", json!({ "name": "Next door" })).gets(201).json);
+    let token = ours.s.manager.request("POST", &format!("/api/users/{neighbour}/tokens")).gets(201);
+    let neighbour = world.api.with_token(token["token"].as_str().unwrap());
+    let (routes, before) = (routes(&world), ours.everything());
+    assert!(routes.len() > 30);
+
+    for (method, route) in &routes {
+        ours.request(&world.api, method, route).gets_problem(401, "unauthorized");
+        ours.request(&world.api.with_token("guess"), method, route)
+            .gets_problem(401, "unauthorized");
+        for stranger in [&neighbour, &other.tenant, &other.manager] {
+            let reply = ours.request(stranger, method, route).send();
+            // A route with no id in its path works on the caller's own account.
+            assert!(reply.status == 404 || !route.contains('{'), "{method} {route}: {reply:?}");
+            assert!(
+                ours.ids.iter().all(|(_, id)| !reply.text.contains(id)),
+                "{method} {route}: {reply:?}"
+            );
+        }
+    }
+    assert_eq!(ours.everything(), before);
+
+    // The same requests do reach their handlers, when the owners send them.
+    for (method, route) in routes.iter().rev() {
+        let statuses = [&ours.s.manager, &ours.s.tenant]
+            .map(|who| ours.request(who, method, route).send().status);
+        let refused_on_its_merits = route.ends_with("/resolution") || route.ends_with("/return");
+        let reached = |status: &u16| *status < 300 || (refused_on_its_merits && *status == 422);
+        assert!(statuses.iter().any(reached), "{method} {route}: {statuses:?}");
+    }
+}
+
+#[test]
+fn a_tenant_cannot_act_as_the_manager_of_their_own_lease() {
+    let world = World::new();
+    let ours = Belongings::new(world.scenario());
+    let tenants_own = ["/api/payments", "/api/maintenance-requests", "/api/leases/{id}/autopay"];
+    for (method, route) in routes(&world) {
+        let about_people = ["tenants", "managers", "users", "tokens", "overdue"]
+            .iter()
+            .any(|word| route.contains(word));
+        if (method != "GET" || about_people) && !tenants_own.contains(&route.as_str()) {
+            ours.request(&ours.s.tenant, &method, &route).gets_problem(404, "not_found");
+        }
+    }
+}
+
+#[test]
+fn a_token_is_stored_nowhere_and_can_be_revoked() {
+    let world = World::new();
+    let s = world.scenario();
+    let issue =
+        s.manager.request("POST", &format!("/api/users/{}/tokens", s.tenant_ids[0])).key("k");
+    let issued = issue.gets(201);
+    let secret = issued["token"].as_str().unwrap();
+    assert_ne!(issue.gets(201)["token"], secret);
+    assert_eq!(world.db.count("idempotency_keys"), 0);
+    assert_eq!(world.db.count("tokens WHERE length(hash) <> 32"), 0);
+
+    let lease = world.api.with_token(secret).request("GET", &s.path(""));
+    lease.gets(200);
+    s.manager.request("DELETE", issued.location()).gets(204);
+    lease.gets_problem(401, "unauthorized");
+    assert!(!world.process.log().contains(secret));
+}

@@ -1,0 +1,29 @@
+//! Black-box tests: real processes, real sockets and a database for each test.
+//!
+//! They run on SQLite, or on the PostgreSQL that `TEST_DATABASE_URL` names.
+
+// A test fails by panicking, and so do the helpers that only tests call.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod access;
+mod audit;
+mod autopay;
+mod bad_input;
+mod billing;
+mod commands;
+mod crashes;
+mod fake_gateway;
+mod keys;
+mod limits;
+mod middleware;
+mod outages;
+mod payments;
+mod playground;
+mod records;
+mod refunds;
+mod schema;
+mod storm;
+mod support;
+mod unknown_outcomes;
+mod webhooks;
+mod year;

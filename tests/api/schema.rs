@@ -1,0 +1,68 @@
+//! The migrations, and the money rules that the database keeps by itself.
+
+use sha2::{Digest, Sha256};
+
+use crate::support::*;
+
+const SQLITE_SHAPE: &str = "
+    SELECT t.name || '.' || c.name || CASE WHEN c.\"notnull\" THEN '' ELSE '?' END AS text
+    FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'
+    UNION SELECT t.name || CASE WHEN i.\"unique\" THEN ' unique ' ELSE ' index ' END
+        || (SELECT group_concat(name, ',' ORDER BY seqno) FROM pragma_index_info(i.name))
+    FROM sqlite_schema t, pragma_index_list(t.name) i WHERE t.type = 'table'";
+
+const POSTGRES_SHAPE: &str = "
+    SELECT table_name || '.' || column_name || CASE is_nullable WHEN 'NO' THEN '' ELSE '?' END AS text
+    FROM information_schema.columns WHERE table_schema = 'public'
+    UNION SELECT tablename || CASE WHEN indexdef LIKE 'CREATE UNIQUE%' THEN ' unique ' ELSE ' index ' END
+        || translate(substring(indexdef FROM 'btree \\((.*?)\\)'), '\" ', '')
+    FROM pg_indexes WHERE schemaname = 'public'";
+
+fn shape(db: &Db, query: &str) -> Vec<String> {
+    assert_eq!(run(&mut rentonce(&["audit", "--database-url", &db.url])).code, 0);
+    let mut shape = db.texts(query);
+    shape.retain(|line| !line.starts_with("__diesel"));
+    shape.sort();
+    shape
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn both_backends_have_the_same_tables_columns_and_keys() {
+    let sqlite = shape(&Db::sqlite(), SQLITE_SHAPE);
+    assert!(sqlite.contains(&"idempotency_keys unique user_id,key".to_owned()));
+    assert_eq!(sqlite, shape(&Db::new(), POSTGRES_SHAPE));
+}
+
+/// Databases have run these already, so an edit would reach only new ones. Add a migration.
+#[test]
+fn released_migrations_are_never_edited() {
+    for (migration, digest) in [
+        ("postgres/2026-12-25-000001_idempotency_keys", "d2ed6a341d149f65"),
+        ("postgres/2026-12-25-000002_rent", "79c9c13e4a595673"),
+        ("sqlite/2026-12-25-000001_idempotency_keys", "620244fba6752119"),
+        ("sqlite/2026-12-25-000002_rent", "d6608795ec8cee44"),
+    ] {
+        let sql = std::fs::read_to_string(format!("migrations/{migration}/up.sql")).unwrap();
+        assert_eq!(hex::encode(&Sha256::digest(sql.replace('\r', ""))[..8]), digest, "{migration}");
+    }
+}
+
+#[test]
+fn the_database_refuses_to_break_a_money_rule() {
+    let world = World::new();
+    let s = world.scenario();
+    s.refund(&s.pay(HALF).gets(201).json, json!({ "amount": 100 })).gets(201);
+    for (statement, rule) in [
+        ("UPDATE entries SET amount = amount + 1", "entries_are_append_only"),
+        ("DELETE FROM entries", "entries_are_append_only"),
+        ("UPDATE payments SET refunded = amount + 1", "refunds_fit_the_payment"),
+        ("UPDATE payments SET amount = 0, refunded = 0", "payment_is_positive"),
+        ("UPDATE payments SET status = 'maybe'", "payment_status_is_known"),
+        ("UPDATE refunds SET amount = -1", "refund_is_positive"),
+        ("UPDATE leases SET pending = -1", "pending_is_not_negative"),
+    ] {
+        let refusal = world.db.execute(statement).unwrap_err().to_string();
+        assert!(refusal.contains(rule), "{statement}: {refusal}");
+    }
+}

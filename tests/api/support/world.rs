@@ -1,0 +1,135 @@
+//! A sandbox and a fake gateway, each a process, so that the gateway outlives a crash.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::{Client, Db, Process, Ran, Scenario, json, rentonce, run};
+
+const GATEWAY_KEY: &str = "sk_test_sandbox";
+
+/// Mid-month and at noon, so that no test meets a due date or a midnight by accident.
+const START: &str = "2027-01-10T12:00:00Z";
+
+/// Every test that has one ends with an audit against the gateway.
+pub struct World {
+    pub process: Process,
+    pub gateway_process: Process,
+    pub db: Db,
+    /// With no token.
+    pub api: Client,
+    pub gateway: Client,
+    /// What the last audit must find. A test that damages the books on purpose sets it.
+    pub expects_differences: bool,
+    flags: Vec<String>,
+    data: TempDir,
+}
+
+impl World {
+    pub fn new() -> Self {
+        Self::with(&[])
+    }
+
+    /// A world whose claims lapse and whose worker runs without a long wait.
+    pub fn hasty() -> Self {
+        Self::with(&["--claim-timeout=1s", "--worker-interval=50ms"])
+    }
+
+    pub fn at(now: &str) -> Self {
+        Self::with(&["--now", now])
+    }
+
+    pub fn with(flags: &[&str]) -> Self {
+        let (db, data) = (Db::new(), TempDir::new().unwrap());
+        let gateway_process = Process::start(&mut gateway_command(&data));
+        let flags: Vec<_> = flags.iter().map(ToString::to_string).collect();
+        let process = Process::start(command(&db, &gateway_process.url, &["sandbox"]).args(&flags));
+        Self {
+            api: Client::new(&process.url),
+            gateway: Client::new(&gateway_process.url).with_token(GATEWAY_KEY),
+            expects_differences: false,
+            process,
+            gateway_process,
+            db,
+            flags,
+            data,
+        }
+    }
+
+    /// The binary, set to this world's database and gateway.
+    pub fn command(&self, args: &[&str]) -> Command {
+        command(&self.db, &self.gateway_process.url, args)
+    }
+
+    /// One more sandbox on the same database and gateway.
+    pub fn replica(&self) -> Process {
+        Process::start(self.command(&["sandbox"]).args(&self.flags))
+    }
+
+    /// Kills the sandbox and starts it again.
+    pub fn restart(&mut self) {
+        self.process.kill();
+        self.process = self.replica();
+        self.api.move_to(&self.process.url);
+    }
+
+    /// Kills the gateway and starts it again, and the sandbox with it.
+    pub fn restart_gateway(&mut self) {
+        self.gateway_process.kill();
+        self.gateway_process = Process::start(&mut gateway_command(&self.data));
+        self.gateway.move_to(&self.gateway_process.url);
+        self.restart();
+    }
+
+    pub fn scenario(&self) -> Scenario {
+        Scenario::new(&self.api)
+    }
+
+    /// Moves the clock, and returns when all that is due has been done.
+    #[track_caller]
+    pub fn go_to(&self, instant: &str) {
+        let moved = self.api.post("/sandbox/clock", json!({ "to": instant })).gets(200);
+        assert_eq!(moved["failed_jobs"], 0);
+    }
+
+    #[track_caller]
+    pub fn pass_hours(&self, hours: i64) {
+        let now = self.api.read("/sandbox/clock")["now"].as_str().unwrap().to_owned();
+        let now: chrono::DateTime<chrono::Utc> = now.parse().unwrap();
+        self.go_to(&(now + chrono::TimeDelta::hours(hours)).to_rfc3339());
+    }
+
+    /// Does all that is due now, such as sending messages.
+    #[track_caller]
+    pub fn settle(&self) {
+        self.pass_hours(0);
+    }
+
+    pub fn audit(&self) -> Ran {
+        run(&mut self.command(&["audit"]))
+    }
+}
+
+fn gateway_command(data: &TempDir) -> Command {
+    let mut command = rentonce(&["gateway", "--gateway-key", GATEWAY_KEY, "--data-dir"]);
+    command.arg(data.path());
+    command
+}
+
+fn command(db: &Db, gateway_url: &str, args: &[&str]) -> Command {
+    let mut command = rentonce(args);
+    command.env("DATABASE_URL", &db.url).env("RENTONCE_NOW", START);
+    command.env("RENTONCE_GATEWAY_URL", gateway_url).env("RENTONCE_GATEWAY_KEY", GATEWAY_KEY);
+    command.env("RENTONCE_RATE_LIMIT", "0");
+    command
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            let audit = self.audit();
+            assert_eq!(audit.code, i32::from(self.expects_differences), "{audit:#?}");
+            assert!(!self.process.log().contains("panicked"));
+        }
+    }
+}
