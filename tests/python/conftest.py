@@ -1,0 +1,95 @@
+"""Runs the built binary: RENTONCE_BIN, or the debug build."""
+
+import os
+import subprocess
+import threading
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import requests
+import stripe
+
+DEBUG_BUILD = Path(__file__).resolve().parents[2] / "target" / "debug" / "rentonce"
+BINARY = Path(os.environ.get("RENTONCE_BIN", DEBUG_BUILD)).resolve()
+PATIENCE = 60
+
+stripe.enable_telemetry = False
+# Every call is to loopback, so none may go through a proxy.
+os.environ["no_proxy"] = "*"
+
+
+def environment():
+    """A developer's own settings could name a real database or gateway."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name != "DATABASE_URL" and not name.startswith("RENTONCE_")
+    }
+
+
+@dataclass
+class Server:
+    url: str
+    gateway_url: str
+    data_dir: Path
+
+    def call(self, method, path, body=None, token=None):
+        """The JSON answer to a request that must succeed."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        answer = requests.request(
+            method, self.url + path, json=body, headers=headers, timeout=PATIENCE
+        )
+        assert answer.ok, f"{method} {path}: {answer.status_code} {answer.text}"
+        return answer.json()
+
+    @property
+    def gateway(self):
+        return Server(self.gateway_url, self.gateway_url, self.data_dir)
+
+
+def read_address(process, prefix, log):
+    # Killing a process that stays silent ends the read.
+    watchdog = threading.Timer(PATIENCE, process.kill)
+    watchdog.start()
+    try:
+        for line in process.stdout:
+            if line.startswith(prefix):
+                return line.removeprefix(prefix).strip()
+    finally:
+        watchdog.cancel()
+    pytest.fail(f"rentonce never printed {prefix!r}:\n{log.read_text()}")
+
+
+@pytest.fixture
+def start(tmp_path_factory):
+    """Starts `sandbox` or `gateway` on a free port with new data, until the test ends."""
+    with ExitStack() as cleanup:
+
+        def start(command, *flags):
+            folder = tmp_path_factory.mktemp(command)
+            log = folder / "stderr.log"
+            process = subprocess.Popen(
+                [BINARY, command, "--listen", "127.0.0.1:0", "--data-dir", folder, *flags],
+                env=environment(),
+                stdout=subprocess.PIPE,
+                stderr=cleanup.enter_context(log.open("w")),
+                text=True,
+            )
+            cleanup.enter_context(process)
+            cleanup.callback(process.kill)
+            url = gateway_url = read_address(process, "listening on ", log)
+            if command == "sandbox":
+                gateway_url = read_address(process, "fake gateway at ", log)
+            return Server(url, gateway_url, folder)
+
+        yield start
+
+
+@pytest.fixture
+def run():
+    """Runs a command that exits by itself."""
+    return lambda *arguments: subprocess.run(
+        [BINARY, *arguments], env=environment(), capture_output=True, text=True, timeout=PATIENCE
+    )
