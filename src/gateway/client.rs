@@ -95,7 +95,7 @@ impl Gateway {
 
     /// Cancels an intent that waits for 3-D Secure, since nobody is there to answer and it
     /// could still succeed later. Any other intent comes back as it is.
-    pub async fn give_up_waiting(&self, intent: Intent) -> Result<Intent, CallError> {
+    pub(super) async fn give_up_waiting(&self, intent: Intent) -> Result<Intent, CallError> {
         if intent.status != IntentStatus::RequiresAction {
             return Ok(intent);
         }

@@ -32,8 +32,9 @@ impl Intent {
     /// Why no money moved, if that is so for good.
     pub fn failure_code(&self) -> Option<String> {
         match self.status {
+            // With no error, it has not been tried yet.
             IntentStatus::RequiresPaymentMethod => {
-                Some(self.last_payment_error.clone().unwrap_or_default().reason())
+                self.last_payment_error.clone().map(ApiError::reason)
             }
             // We cancel only for 3-D Secure, and give no reason when we do.
             IntentStatus::Canceled if self.cancellation_reason.is_none() => {
@@ -115,7 +116,7 @@ impl Metadata {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct ApiError {
     #[serde(rename = "type")]
     pub kind: Option<String>,
@@ -154,5 +155,23 @@ impl Listed for Dispute {
     const PATH: &str = "disputes";
     fn id(&self) -> &str {
         &self.id
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn an_intent_has_failed_only_once_it_has_been_tried() {
+        for (error, code) in [(json!(null), None), (json!({ "code": "expired" }), Some("expired"))]
+        {
+            let intent = json!({
+                "id": "pi_1", "amount": 1, "currency": "usd", "status": "requires_payment_method",
+                "last_payment_error": error,
+            });
+            let intent: super::Intent = serde_json::from_value(intent).unwrap();
+            assert_eq!(intent.failure_code().as_deref(), code);
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! Moving money: sending with a stable key, and learning the outcome when the answer is unclear.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use backon::{ExponentialBuilder, Retryable};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use reqwest::Method;
 use uuid::Uuid;
 
@@ -51,6 +52,8 @@ pub enum Known<T> {
     /// The gateway's record of it.
     Object(T),
     /// No money moved, for certain. It holds the gateway's code.
+    Decline(String),
+    /// The first call was turned away. That settles it, unless the worker has sent it meanwhile.
     Refusal(String),
     /// Money may or may not have moved.
     Nothing,
@@ -59,7 +62,8 @@ pub enum Known<T> {
 /// What an error means for the money.
 #[derive(Debug, PartialEq, Eq)]
 enum Meaning {
-    Refused,
+    Declined(String),
+    Refused(String),
     Resend,
     LookUp,
     /// The operator must fix the gateway key. It says nothing about an earlier send.
@@ -69,9 +73,9 @@ enum Meaning {
 fn meaning(error: &CallError, first_call: bool) -> Meaning {
     let CallError::Answered(status, error) = error else { return Meaning::Resend };
     match status {
-        402 => Meaning::Refused,
+        402 => Meaning::Declined(error.clone().reason()),
         400 if error.kind.as_deref() == Some("idempotency_error") => Meaning::LookUp,
-        400 | 404 if first_call => Meaning::Refused,
+        400 | 404 if first_call => Meaning::Refused(error.clone().reason()),
         // The gateway stores a 500 under the key, so a resend would only replay it.
         400 | 404 | 500 => Meaning::LookUp,
         401 | 403 => Meaning::Wait,
@@ -98,14 +102,17 @@ impl Gateway {
             ("automatic_payment_methods[enabled]", present("true")),
             ("automatic_payment_methods[allow_redirects]", present("never")),
         ];
-        let known = match self.send(order, &format!("payment-{id}"), &form).await {
-            Some(known) => known,
-            None => self.find_debit(order, debit.customer).await,
-        };
-        match known {
+        let look_up = self.find_debit(order, debit.customer);
+        match self.send(order, &format!("payment-{id}"), &form, look_up).await {
             Known::Object(intent) => known_from(self.give_up_waiting(intent).await.map(Some)),
             other => other,
         }
+    }
+
+    /// Asks after a debit that the gateway is known to have.
+    pub async fn poll_debit(&self, intent_id: &str) -> Known<Intent> {
+        let intent = async { self.give_up_waiting(self.intent(intent_id).await?).await };
+        known_from(intent.await.map(Some))
     }
 
     /// Refunds once, however often it is called with one order.
@@ -116,59 +123,61 @@ impl Gateway {
             ("amount", Some(&amount)),
             ("metadata[refund_id]", Some(&id)),
         ];
-        match self.send(order, &format!("refund-{id}"), &form).await {
-            Some(known) => known,
-            None => self.find_refund(order, intent_id).await,
-        }
+        self.send(order, &format!("refund-{id}"), &form, self.find_refund(order, intent_id)).await
     }
 
-    /// Sends, and resends briefly with the same key. `None` means that only a look-up can tell.
+    /// Sends, and resends briefly with the same key. It awaits `look_up` only when sending cannot
+    /// tell the outcome.
     async fn send<T: Listed>(
         &self,
         order: &Order,
         key: &str,
         form: &[(&str, Option<&str>)],
-    ) -> Option<Known<T>> {
-        let (started, mut calls) = (Instant::now(), 0);
-        let send_once = || {
-            calls += 1;
-            async {
-                if is_too_old_to_send(order.created_at, self.clock.now()) {
-                    return Ok(None);
-                }
-                let request = self.request(Method::POST, &[T::PATH]).form(form);
-                Self::call(T::PATH, request.header("Idempotency-Key", key)).await.map(Some)
-            }
-        };
+        look_up: impl Future<Output = Known<T>>,
+    ) -> Known<T> {
+        let (started, mut first_call) = (Instant::now(), order.turn == Turn::First);
         let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(50));
-        let error = match send_once
-            .retry(pauses.with_max_times(2).with_jitter())
-            .when(|error| {
-                meaning(error, false) == Meaning::Resend && started.elapsed() < self.timeout
-            })
-            .await
-        {
-            Ok(object) => return object.map(Known::Object),
-            Err(error) => error,
-        };
-        match (meaning(&error, order.turn == Turn::First && calls == 1), error) {
-            (Meaning::Refused, CallError::Answered(_, why)) => Some(Known::Refusal(why.reason())),
-            (Meaning::LookUp, _) => None,
-            (_, error) => Some(known_from(Err(error))),
+        let mut pauses = pauses.with_max_times(2).with_jitter().build();
+        while !is_too_old_to_send(order.created_at, self.clock.now()) {
+            let request = self.request(Method::POST, &[T::PATH]).form(form);
+            let error = match Self::call(T::PATH, request.header("Idempotency-Key", key)).await {
+                Ok(object) => return Known::Object(object),
+                Err(error) => error,
+            };
+            let pause = pauses.next().filter(|_| started.elapsed() < self.timeout);
+            match (meaning(&error, first_call), pause) {
+                (Meaning::Declined(code), _) => return Known::Decline(code),
+                (Meaning::Refused(code), _) => return Known::Refusal(code),
+                (Meaning::LookUp, _) => break,
+                (Meaning::Resend, Some(pause)) => tokio::time::sleep(pause).await,
+                (Meaning::Resend | Meaning::Wait, _) => return known_from(Err(error)),
+            }
+            first_call = false;
         }
+        look_up.await
     }
 
     /// Looks for a debit without sending it. The search starts a day early, because after a
     /// restored backup the first send can be older than the order.
     pub async fn find_debit(&self, order: &Order, customer: Option<&str>) -> Known<Intent> {
+        let made = order.created_at - DAY..order.created_at + 2 * DAY;
+        known_from(self.search_debits(order.id, made, customer).await)
+    }
+
+    /// The debit with this payment id, among all that were made in a span of time.
+    pub async fn search_debits(
+        &self,
+        id: Uuid,
+        made: Range<Moment>,
+        customer: Option<&str>,
+    ) -> Result<Option<Intent>, CallError> {
         let mut filter = vec![
-            ("created[gte]", (order.created_at - DAY).unix().to_string()),
-            ("created[lte]", (order.created_at + 2 * DAY).unix().to_string()),
+            ("created[gte]", made.start.unix().to_string()),
+            ("created[lte]", made.end.unix().to_string()),
         ];
         filter.extend(customer.map(|customer| ("customer", customer.to_owned())));
-        let ours =
-            |intent: Intent| (intent.metadata.payment_id() == Some(order.id)).then_some(intent);
-        known_from(self.scan(&filter, ours).await)
+        let ours = |intent: Intent| (intent.metadata.payment_id() == Some(id)).then_some(intent);
+        self.scan(&filter, ours).await
     }
 
     /// Looks for a refund without sending it.
@@ -192,15 +201,15 @@ fn known_from<T>(result: Result<Option<T>, CallError>) -> Known<T> {
 
 #[cfg(test)]
 mod tests {
-    use super::Meaning::{LookUp, Refused, Resend, Wait};
+    use super::Meaning::{Declined, LookUp, Refused, Resend, Wait};
     use super::*;
 
     #[test]
     fn each_answer_has_its_meaning() {
         for (status, kind, on_first_call, later) in [
-            (402, "card_error", Refused, Refused),
-            (400, "invalid_request_error", Refused, LookUp),
-            (404, "invalid_request_error", Refused, LookUp),
+            (402, "card_error", Declined("card_error".into()), Declined("card_error".into())),
+            (400, "invalid_request_error", Refused("invalid_request_error".into()), LookUp),
+            (404, "invalid_request_error", Refused("invalid_request_error".into()), LookUp),
             (400, "idempotency_error", LookUp, LookUp),
             (401, "invalid_request_error", Wait, Wait),
             (403, "invalid_request_error", Wait, Wait),

@@ -3,7 +3,7 @@
 use diesel::prelude::*;
 
 use super::{Payment, PaymentStatus, outcome, pay};
-use crate::clock::{DAY, HOUR, Moment};
+use crate::clock::{HOUR, Moment};
 use crate::context::Context;
 use crate::db::schema::payments;
 use crate::db::{Connection, PaymentId};
@@ -21,9 +21,7 @@ pub async fn check(cx: &Context, id: PaymentId) -> Result<(), Problem> {
         return Ok(());
     };
     let known = match (&payment.gateway_intent, payment.status) {
-        (Some(intent), _) => {
-            Known::Object(cx.gateway.give_up_waiting(cx.gateway.intent(intent).await?).await?)
-        }
+        (Some(intent), _) => cx.gateway.poll_debit(intent).await,
         (None, PaymentStatus::Pending) => pay::debit(cx, &payment, Turn::Again).await,
         // A manager has resolved it, so it must not be sent again.
         (None, _) => {
@@ -43,12 +41,7 @@ pub async fn settle(
     let now = cx.clock.now();
     let work = move |conn: &mut Connection| {
         payment.change(conn, |conn, lease, payment| {
-            outcome::apply(conn, lease, payment, &known, now)?;
-            // A manager's word that has stood for this long is taken as final.
-            if payment.resolved_by.is_some() && now.since(payment.created_at) > 60 * DAY {
-                payment.check_at = None;
-            }
-            Ok(())
+            Ok(outcome::apply(conn, lease, payment, &known, now)?)
         })
     };
     cx.db.write(work).await

@@ -5,7 +5,7 @@ use diesel::QueryResult;
 
 use super::PaymentStatus::{self, Failed, Pending, Processing, Returned, Succeeded};
 use super::{Origin, Payment};
-use crate::clock::Moment;
+use crate::clock::{DAY, Moment};
 use crate::db::{Connection, UserId};
 use crate::gateway::{Dispute, Funds, Intent, IntentStatus, Known, is_too_old_to_send};
 use crate::leases::Lease;
@@ -22,7 +22,8 @@ pub fn apply(
 ) -> QueryResult<()> {
     let (reported, decline_code) = match known {
         Known::Nothing => (Pending, None),
-        Known::Refusal(code) => (Failed, Some(code.clone())),
+        Known::Refusal(_) if payment.checks > 0 => (Pending, None),
+        Known::Decline(code) | Known::Refusal(code) => (Failed, Some(code.clone())),
         Known::Object(intent) if !is_debit_of(intent, payment) => {
             payment.needs_review = payment.status == Pending;
             return Ok(());
@@ -42,16 +43,24 @@ pub fn apply(
         Returned => take_back(conn, lease, payment, "unpaid", payment.amount, now)?,
         next => move_to(conn, lease, payment, next, decline_code, now)?,
     }
+    review(payment, reported, now);
+    Ok(())
+}
+
+/// Decides who looks at the payment next: the worker, a manager, or nobody.
+fn review(payment: &mut Payment, reported: PaymentStatus, now: Moment) {
+    // A manager's word gives way to the gateway's.
     if !reported.is_open() || payment.status == Processing {
         payment.resolved_by = None;
     }
-    if !payment.status.is_open() && payment.resolved_by.is_none() {
+    // Until then the worker goes on asking, for as long as late news can take.
+    let doubtful = payment.resolved_by.is_some() && now.since(payment.created_at) < 60 * DAY;
+    if !payment.status.is_open() && !doubtful {
         payment.check_at = None;
     }
     // It may no longer be sent, and nothing was found. Only a person can tell now.
     payment.needs_review |=
         payment.status == Pending && is_too_old_to_send(payment.created_at, now);
-    Ok(())
 }
 
 /// After a restored backup, a key that is used again for something else makes a payment with
@@ -105,8 +114,8 @@ pub(super) fn move_to(
         ledger::post(conn, lease, entry, now)?;
         tell(conn, lease, payment, "receipt", "was received. Thank you", now)?;
     } else if next == Failed {
-        // A tenant who is present has seen the decline on their screen.
-        if payment.origin == Origin::Autopay || previous == Processing {
+        // A tenant who is still waiting sees the decline on their screen.
+        if payment.origin == Origin::Autopay || previous == Processing || payment.checks > 0 {
             tell(conn, lease, payment, "declined", "was declined. Please pay another way", now)?;
         }
         reassess_fees(conn, lease, payment, now)?;
@@ -187,6 +196,7 @@ fn reassess_fees(
     now: Moment,
 ) -> QueryResult<()> {
     if payment.paid_on < lease.today(now) {
+        // Billing reads the payments from their table.
         payment.save(conn)?;
         billing::bill(conn, lease, now)?;
     }

@@ -24,12 +24,14 @@ impl PaymentStatus {
 
     /// The state after the gateway reports the debit as `reported`.
     ///
-    /// Reports arrive late, twice and out of order, so a state only moves forward. The exception
-    /// is one that rests on a manager's word, which the gateway can disprove.
+    /// Reports arrive late, twice and out of order, so a state only moves forward. But the
+    /// gateway can disprove a manager's word, and money that has arrived disproves anything.
     pub fn after(self, reported: Self, on_managers_word: bool) -> Self {
         match (self, reported) {
-            (Self::Pending, _) | (Self::Processing, Self::Succeeded | Self::Failed) => reported,
-            (Self::Failed, Self::Processing | Self::Succeeded) if on_managers_word => reported,
+            (Self::Pending, _)
+            | (Self::Processing, Self::Succeeded | Self::Failed)
+            | (Self::Failed, Self::Succeeded) => reported,
+            (Self::Failed, Self::Processing) if on_managers_word => reported,
             (Self::Succeeded, Self::Failed) if on_managers_word => Self::Returned,
             _ => self,
         }
@@ -48,7 +50,7 @@ mod tests {
             (Processing, false, [Processing, Processing, Succeeded, Failed]),
             (Succeeded, false, [Succeeded; 4]),
             (Returned, false, [Returned; 4]),
-            (Failed, false, [Failed; 4]),
+            (Failed, false, [Failed, Failed, Succeeded, Failed]),
             (Failed, true, [Failed, Processing, Succeeded, Failed]),
             (Succeeded, true, [Succeeded, Succeeded, Succeeded, Returned]),
         ] {

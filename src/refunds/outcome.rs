@@ -18,8 +18,9 @@ pub fn apply(
 ) -> QueryResult<()> {
     let refund = &mut *locked.refund;
     let (reported, failure_code) = match known {
-        Known::Nothing => (Pending, None),
-        Known::Refusal(code) => (Failed, Some(code.clone())),
+        Known::Nothing => (None, None),
+        Known::Refusal(_) if refund.checks > 0 => (None, None),
+        Known::Decline(code) | Known::Refusal(code) => (Some(Failed), Some(code.clone())),
         // As with payments, a key used again after a restore can meet another refund.
         Known::Object(theirs)
             if theirs.amount != refund.amount
@@ -30,18 +31,23 @@ pub fn apply(
         }
         Known::Object(theirs) => {
             (refund.gateway_refund, refund.needs_review) = (Some(theirs.id.clone()), false);
+            let reason = theirs.failure_reason.clone().unwrap_or_else(|| "unknown".into());
             match theirs.status {
-                gateway::RefundStatus::Pending => (Pending, None),
-                gateway::RefundStatus::Succeeded => (Succeeded, None),
-                gateway::RefundStatus::Failed => (
-                    Failed,
-                    Some(theirs.failure_reason.clone().unwrap_or_else(|| "unknown".into())),
-                ),
+                gateway::RefundStatus::Pending => (Some(Pending), None),
+                gateway::RefundStatus::Succeeded => (Some(Succeeded), None),
+                gateway::RefundStatus::Failed => (Some(Failed), Some(reason)),
             }
         }
     };
-    let next = after(refund.status, reported, refund.resolved_by.is_some());
-    if reported != Pending {
+    let on_managers_word = refund.resolved_by.is_some();
+    let next = reported.map_or(refund.status, |it| after(refund.status, it, on_managers_word));
+    let fits = refund.amount <= locked.payment.amount - locked.payment.refunded;
+    if refund.status == Failed && next != Failed && !fits {
+        // Another refund has taken its place. The gateway will refuse that one, and then it fits.
+        tracing::error!(refund = %refund.id, "a refund that was resolved as failed did not fail");
+        return Ok(());
+    }
+    if reported == Some(next) {
         refund.resolved_by = None;
     }
     // A refund that has succeeded can still fail, so it is watched for as long as that can take.
@@ -58,7 +64,7 @@ pub fn apply(
 /// Failure is final, unless it rests on a manager's word.
 fn after(status: RefundStatus, reported: RefundStatus, on_managers_word: bool) -> RefundStatus {
     match (status, reported) {
-        (_, Pending) => status,
+        (Succeeded, Pending) => Succeeded,
         (Failed, _) if !on_managers_word => Failed,
         _ => reported,
     }
@@ -97,7 +103,7 @@ mod tests {
             (Pending, false, [Pending, Succeeded, Failed]),
             (Succeeded, false, [Succeeded, Succeeded, Failed]),
             (Failed, false, [Failed, Failed, Failed]),
-            (Failed, true, [Failed, Succeeded, Failed]),
+            (Failed, true, [Pending, Succeeded, Failed]),
         ] {
             let reports = [Pending, Succeeded, Failed];
             assert_eq!(reports.map(|report| after(status, report, on_managers_word)), next);

@@ -147,3 +147,42 @@ fn one_bad_item_does_not_block_the_rest() {
     assert_eq!(run(&mut world.command(&["jobs", "run"])).code, 0);
     until("the mended payment is sent", || bad.debits() == [1000]);
 }
+
+#[test]
+fn a_decline_that_comes_after_a_202_is_texted() {
+    let world = World::new();
+    let outage = json!({ "at": "before_debit", "do": "fail", "status": 503, "times": 3 });
+    let s = quiet_scenario(&world, outage);
+    s.pay_by("pm_card_visa_chargeDeclined", HALF).key("k").gets(202);
+    world.pass_hours(1);
+    assert!(s.journal()["messages"][0]["body"].as_str().unwrap().contains("was declined"));
+}
+
+#[test]
+fn a_refusal_proves_nothing_once_the_worker_has_had_a_turn() {
+    let world = World::new();
+    let s = world.scenario();
+    let first = s.hold("before_debit", &s.pay_by("pm_unknown", HALF).key("k"));
+    world.pass_hours(1);
+    s.release();
+    assert_eq!(first.join().unwrap().unwrap().status, 202);
+}
+
+#[test]
+fn a_refund_that_a_manager_gave_up_on_comes_back_when_the_gateway_has_it() {
+    let world = World::with(&["--gateway-timeout=1s"]);
+    let s = world.scenario();
+    s.lose_webhooks();
+    let payment = s.pay_by("pm_usBankAccount_success", RENT).gets(202).json;
+    world.pass_hours(73);
+    s.fault(json!({ "at": "before_debit", "do": "hold" }));
+    let unknown = s.refund(&payment, json!({})).gets(202);
+    world.pass_hours(24);
+    resolve(&s, &unknown, "failed").gets(200);
+
+    s.release();
+    until("the gateway has the refund", || s.moved("refunds") == [RENT]);
+    world.pass_hours(2);
+    assert_eq!(s.manager.read(unknown.location())["status"], "pending");
+    s.refund(&payment, json!({})).gets_problem(422, "amount_exceeds_refundable");
+}
