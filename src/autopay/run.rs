@@ -5,11 +5,11 @@ use diesel::prelude::*;
 
 use crate::accounts::User;
 use crate::billing::{self, Period};
-use crate::clock::Moment;
+use crate::clock::{HOUR, Moment};
 use crate::context::Context;
-use crate::db::schema::autopays;
+use crate::db::schema::{autopays, users};
 use crate::db::{Connection, LeaseId, PaymentId, UserId};
-use crate::gateway::Turn;
+use crate::gateway::{Intent, Known, Turn};
 use crate::http::Problem;
 use crate::idempotency::derive_id;
 use crate::leases::{Lease, locked};
@@ -50,13 +50,31 @@ pub fn due(conn: &mut Connection, now: Moment, limit: i64) -> QueryResult<Vec<In
 }
 
 pub async fn run(cx: &Context, due: Instalment) -> Result<(), Problem> {
-    let context = cx.clone();
+    let (context, earlier) = (cx.clone(), earlier_debit(cx, due).await?);
+    let found = earlier.clone();
     let first_step = move |conn: &mut Connection| {
-        locked(conn, due.0, |conn, lease| record(conn, &context, lease, due))
+        locked(conn, due.0, |conn, lease| record(conn, &context, lease, due, found))
     };
     let Some(payment) = cx.db.write(first_step).await? else { return Ok(()) };
-    let known = pay::debit(cx, &payment, Turn::First).await;
+    let known = match earlier {
+        Some(intent) => Known::Object(intent),
+        None => pay::debit(cx, &payment, Turn::First).await,
+    };
     checks::settle(cx, payment, known).await
+}
+
+/// An instalment that runs late may be running again, on a restored backup, and the gateway may
+/// forget its key before our 23 hours of sending are over. So it is looked for first.
+async fn earlier_debit(cx: &Context, due: Instalment) -> Result<Option<Intent>, Problem> {
+    let row = autopays::table.find((due.0, due.1)).inner_join(users::table);
+    let row = row.select((autopays::run_at, users::gateway_customer));
+    let row = cx.db.read(move |conn| row.first::<(Moment, Option<String>)>(conn).optional());
+    let now = cx.clock.now();
+    let Some((run_at, customer)) = row.await?.filter(|(at, _)| now.since(*at) > HOUR) else {
+        return Ok(None);
+    };
+    let made = run_at - HOUR..now + HOUR;
+    Ok(cx.gateway.search_debits(payment_id(due).0, made, customer.as_deref()).await?)
 }
 
 /// Moves autopay on to its next period, and records this period's payment if there is one.
@@ -65,6 +83,7 @@ fn record(
     cx: &Context,
     lease: &mut Lease,
     due: Instalment,
+    earlier: Option<Intent>,
 ) -> Result<Option<Payment>, Problem> {
     let ((_, tenant, due_on), now) = (due, cx.clock.now());
     let row = autopays::table.find((lease.id, tenant)).filter(autopays::next_on.eq(due_on));
@@ -83,13 +102,15 @@ fn record(
 
     // The billing job may not have come to this lease yet.
     billing::bill(conn, lease, now)?;
-    let (id, amount) = (payment_id(due), lease.payable().min(autopay.max_amount));
+    let id = payment_id(due);
+    let amount = earlier.as_ref().map_or(lease.payable().min(autopay.max_amount), |it| it.amount);
     if amount < lease.currency.smallest_debit() || Payment::get(conn, id)?.is_some() {
         return Ok(None);
     }
     let payer = User::find(conn, lease.account_id, tenant)?;
     let payment = Payment {
         origin: Origin::Autopay,
+        gateway_intent: earlier.map(|intent| intent.id),
         check_at: Some(now + cx.claim_timeout),
         ..Payment::new(id, lease, &payer, amount, autopay.payment_method, now)
     };

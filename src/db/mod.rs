@@ -5,6 +5,7 @@ mod connection;
 pub mod facts;
 mod migrations;
 mod pool;
+#[allow(clippy::wildcard_imports, reason = "it is how the Diesel CLI writes a schema")]
 pub mod schema;
 
 pub use columns::{AccountId, EntryId, LeaseId, MaintenanceId, MessageId, PaymentId};

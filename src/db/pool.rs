@@ -15,7 +15,7 @@ use crate::metrics::METRICS;
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 /// A connection idle for this long is replaced: a firewall may have dropped it in silence.
-const LONGEST_IDLE: Duration = Duration::from_secs(300);
+const LONGEST_IDLE: Duration = Duration::from_mins(5);
 
 /// A pool of connections to SQLite or PostgreSQL. Clones share the pool.
 ///

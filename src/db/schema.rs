@@ -224,8 +224,10 @@ diesel::table! {
     }
 }
 
+diesel::joinable!(autopays -> users (tenant_id));
 diesel::joinable!(tokens -> users (user_id));
 
+diesel::allow_tables_to_appear_in_same_query!(autopays, users);
 diesel::allow_tables_to_appear_in_same_query!(tokens, users);
 diesel::allow_tables_to_appear_in_same_query!(lease_tenants, users);
 diesel::allow_tables_to_appear_in_same_query!(
