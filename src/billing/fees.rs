@@ -1,5 +1,7 @@
 //! Which periods earn a late fee, and how much.
 
+use std::ops::Range;
+
 use chrono::{Days, NaiveDate};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -30,6 +32,8 @@ pub struct Billed {
 pub struct Cover {
     pub on: NaiveDate,
     pub amount: i64,
+    /// When the bank took it back.
+    pub returned_on: Option<NaiveDate>,
 }
 
 impl LateFee {
@@ -52,7 +56,7 @@ impl LateFee {
     /// The due date and the fee of each period whose rent was not covered in time.
     ///
     /// Money covers rent first, oldest first. Charges and fees are not counted at all, so no
-    /// fee comes from a fee.
+    /// fee comes from a fee. Both lists are oldest first.
     pub fn earned(
         self,
         periods: &[Billed],
@@ -61,10 +65,9 @@ impl LateFee {
     ) -> Vec<(NaiveDate, i64)> {
         let mut owed = 0;
         let late = periods.iter().filter(|period| {
-            owed += period.rent;
-            let late_on = self.late_on(period);
-            let in_time = money.iter().filter(|cover| cover.on < late_on).map(|cover| cover.amount);
-            late_on <= today && period.rent > 0 && in_time.sum::<i64>() < owed
+            let (share, late_on) = (owed..owed + period.rent, self.late_on(period));
+            owed = share.end;
+            late_on <= today && period.rent > 0 && !is_covered(&share, money, late_on)
         });
         late.map(|period| (period.due_on, self.amount(period.rent))).collect()
     }
@@ -73,6 +76,23 @@ impl LateFee {
         let share = rent * i64::from(self.basis_points.unwrap_or(0)) / 10_000;
         self.flat.unwrap_or(share).min(self.cap.unwrap_or(i64::MAX))
     }
+}
+
+/// Whether a period's `share` of all the rent so far was paid before `late_on`.
+///
+/// Money that was returned later takes with it only the periods that it had paid for. Otherwise
+/// one old return would make every month since then late.
+fn is_covered(share: &Range<i64>, money: &[Cover], late_on: NaiveDate) -> bool {
+    let stood_then =
+        |cover: &&Cover| cover.on < late_on && cover.returned_on.is_none_or(|day| day >= late_on);
+    let mut paid = 0;
+    for cover in money.iter().filter(stood_then) {
+        let paid_for_it = paid < share.end && paid + cover.amount > share.start;
+        if cover.returned_on.is_none() || !paid_for_it {
+            paid += cover.amount;
+        }
+    }
+    paid >= share.end
 }
 
 #[cfg(test)]
@@ -107,7 +127,7 @@ mod tests {
             posted_on: day(due),
             rent: 1000,
         });
-        let cases: [(&[(&str, i64)], &str, &[&str]); 8] = [
+        let cases: [(&[_], _, &[&str]); 8] = [
             (&[], "01-06", &[]),
             (&[], "01-07", &["01-01"]),
             (&[("01-06", 1000)], "01-07", &[]),
@@ -120,10 +140,23 @@ mod tests {
             (&[("01-01", 2000), ("01-20", -1)], "03-01", &["02-01"]),
         ];
         for (money, today, late) in cases {
-            let money: Vec<_> =
-                money.iter().map(|&(on, amount)| Cover { on: day(on), amount }).collect();
+            let money: Vec<_> = money
+                .iter()
+                .map(|&(on, amount)| Cover { on: day(on), amount, returned_on: None })
+                .collect();
             let late: Vec<_> = late.iter().map(|due| (day(due), 50)).collect();
             assert_eq!(FLAT.earned(&periods, &money, day(today)), late);
         }
+    }
+
+    #[test]
+    fn a_return_makes_late_only_the_period_that_it_paid_for() {
+        let days = ["01-01", "02-01", "03-01", "04-01"].map(day);
+        let periods = days.map(|due_on| Billed { due_on, posted_on: due_on, rent: 1000 });
+        let mut money = days.map(|on| Cover { on, amount: 1000, returned_on: None });
+        money[0].returned_on = Some(day("03-27"));
+        assert_eq!(FLAT.earned(&periods, &money, day("03-27")), [(days[0], 50)]);
+        // From then on the tenant knows that a month is owed, and April's money goes to it.
+        assert_eq!(FLAT.earned(&periods, &money, day("04-07")), [(days[0], 50), (days[3], 50)]);
     }
 }

@@ -8,10 +8,10 @@ use super::{LateFee, Period, RentChange, Rents};
 use crate::clock::Moment;
 use crate::context::Context;
 use crate::db::schema::{leases, payments, rent_changes};
-use crate::db::{Connection, LeaseId};
+use crate::db::{Connection, LeaseId, PaymentId};
 use crate::http::Problem;
 use crate::leases::{Lease, locked};
-use crate::ledger::EntryKind::{Credit, LateFee as Fee, Refund, Rent};
+use crate::ledger::EntryKind::{Credit, LateFee as Fee, Refund, Rent, Return};
 use crate::ledger::{self, Entry, NewEntry};
 use crate::payments::PaymentStatus;
 
@@ -71,17 +71,8 @@ fn post_fees(
     now: Moment,
 ) -> QueryResult<Option<NaiveDate>> {
     let Some(rule) = LateFee::of(lease) else { return Ok(None) };
-    let entries = ledger::entries_of(conn, lease.id, &[Rent, Credit, Refund])?;
-    let periods = billed_periods(lease, &entries);
-
-    let paid = payments::table
-        .filter(payments::lease_id.eq(lease.id).and(payments::status.ne(PaymentStatus::Failed)))
-        .select((payments::paid_on, payments::amount - payments::returned))
-        .load::<(NaiveDate, i64)>(conn)?;
-    let adjusted = entries.iter().filter(|entry| entry.period_on.is_none());
-    let money = paid.into_iter().chain(adjusted.map(|entry| (entry.effective_on, -entry.amount)));
-    let money: Vec<_> = money.map(|(on, amount)| Cover { on, amount }).collect();
-
+    let entries = ledger::entries_of(conn, lease.id, &[Rent, Credit, Refund, Return])?;
+    let (periods, money) = (billed_periods(lease, &entries), money(conn, lease, &entries)?);
     let today = lease.today(now);
     for (due_on, amount) in rule.earned(&periods, &money, today) {
         let about = format!("Late fee on the rent due {due_on}");
@@ -89,6 +80,29 @@ fn post_fees(
         ledger::post(conn, lease, NewEntry { period_on: Some(due_on), ..fee }, now)?;
     }
     Ok(periods.iter().map(|period| rule.late_on(period)).filter(|day| *day > today).min())
+}
+
+/// The payments that have not failed, the manager's credits and the refunds, oldest first.
+fn money(conn: &mut Connection, lease: &Lease, entries: &[Entry]) -> QueryResult<Vec<Cover>> {
+    let paid = payments::table
+        .filter(payments::lease_id.eq(lease.id).and(payments::status.ne(PaymentStatus::Failed)))
+        .order(payments::created_at)
+        .select((payments::id, payments::paid_on, payments::amount, payments::returned))
+        .load::<(PaymentId, NaiveDate, i64, i64)>(conn)?;
+    let mut money = Vec::new();
+    for (id, on, amount, returned) in paid {
+        money.push(Cover { on, amount: amount - returned, returned_on: None });
+        let is_its_return = |entry: &&Entry| entry.kind == Return && entry.payment_id == Some(id);
+        let returned_on = entries.iter().rfind(is_its_return).map(|entry| entry.effective_on);
+        money.push(Cover { on, amount: returned, returned_on });
+    }
+    // A move-out credit has a period, and has lowered that period's rent already.
+    let credits_and_refunds = |entry: &&Entry| entry.kind != Return && entry.period_on.is_none();
+    for entry in entries.iter().filter(credits_and_refunds) {
+        money.push(Cover { on: entry.effective_on, amount: -entry.amount, returned_on: None });
+    }
+    money.sort_by_key(|cover| cover.on);
+    Ok(money)
 }
 
 fn billed_periods(lease: &Lease, entries: &[Entry]) -> Vec<Billed> {
