@@ -1,0 +1,51 @@
+//! Drives the release binary over HTTP, and prints the table in `docs/performance.md`.
+//!
+//! Arguments pick parts: `keys`, `pgbench`, `size`, `slow`, `billing`, `overload`, `sqlite` and
+//! `postgres`. With none, it runs all of them. It reads memory from `/proc`, so it needs Linux.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, clippy::cast_precision_loss)]
+
+#[path = "../../tests/api/support/db.rs"]
+#[allow(dead_code)]
+mod db;
+mod drive;
+mod gateway;
+mod parts;
+#[path = "../../tests/api/support/process.rs"]
+#[allow(dead_code)]
+mod process;
+mod seed;
+
+use db::Db;
+use parts::Bench;
+
+fn main() {
+    let asked: Vec<String> = std::env::args().skip(1).collect();
+    let wanted = |name: &str, among: &[&str]| {
+        asked.iter().any(|arg| arg == name) || !asked.iter().any(|arg| among.contains(&&**arg))
+    };
+    let all: [(_, fn(&mut Bench)); 6] = [
+        ("keys", Bench::keys),
+        ("pgbench", Bench::pgbench),
+        ("size", Bench::size),
+        ("slow", Bench::slow_gateway),
+        ("billing", Bench::billing),
+        ("overload", Bench::overload),
+    ];
+    let mut backends: Vec<(_, fn() -> Db)> = vec![("sqlite", Db::sqlite)];
+    if std::env::var("TEST_DATABASE_URL").is_ok() {
+        backends.push(("postgres", Db::new));
+    }
+    for (backend, new_db) in backends {
+        if wanted(backend, &["sqlite", "postgres"]) {
+            println!(
+                "\n## {backend}\n\n| Measured | Figures | Result | Target |\n|---|---|---|---|"
+            );
+            let mut bench = Bench::new(new_db);
+            for (_, part) in all.iter().filter(|(name, _)| wanted(name, &all.map(|part| part.0))) {
+                part(&mut bench);
+            }
+            bench.memory();
+        }
+    }
+}

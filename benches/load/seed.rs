@@ -1,0 +1,129 @@
+//! Fills a database through SQL, since a million payments would take too long through the API.
+
+use sha2::{Digest, Sha256};
+
+use crate::db::Db;
+use crate::process::{rentonce, run};
+
+/// Tenant `n` holds lease `n`. Both have the id `n`.
+pub const LEASES: u32 = 1000;
+
+pub fn token(tenant: u32) -> String {
+    format!("bench-{tenant}")
+}
+
+/// How each backend spells what the seeds need.
+struct Dialect {
+    id_of: fn(&str) -> String,
+    random_id: &'static str,
+    random_hex: &'static str,
+    bytes_of_hex: fn(&str) -> String,
+    /// Two days and `n` milliseconds ago.
+    earlier: &'static str,
+}
+
+const SQLITE: Dialect = Dialect {
+    id_of: |n| format!("unhex(printf('%032x', {n}))"),
+    random_id: "randomblob(16)",
+    random_hex: "hex(randomblob(16))",
+    bytes_of_hex: |hex| format!("unhex('{hex}')"),
+    earlier: "datetime(unixepoch() - 172800 - n / 1000.0, 'unixepoch', 'subsec')",
+};
+
+const POSTGRES: Dialect = Dialect {
+    id_of: |n| format!("lpad(to_hex({n}), 32, '0')::uuid"),
+    random_id: "gen_random_uuid()",
+    random_hex: "gen_random_uuid()::text",
+    bytes_of_hex: |hex| format!("decode('{hex}', 'hex')"),
+    earlier: "now() AT TIME ZONE 'UTC' - (172800 + n / 1000.0) * interval '1 second'",
+};
+
+fn dialect(db: &Db) -> Dialect {
+    if db.is_postgres() { POSTGRES } else { SQLITE }
+}
+
+/// Inserts a row of `values` for each `n` from 1 to `count`.
+fn insert(db: &Db, into: &str, count: u32, values: &str) {
+    let numbers = format!(
+        "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < {count})"
+    );
+    let roomy = if db.is_postgres() { "" } else { "PRAGMA cache_size = -1000000;" };
+    db.execute(&format!("{roomy} {numbers} INSERT INTO {into} SELECT {values} FROM up")).unwrap();
+}
+
+/// Leases whose rent for this month is not billed yet, with a late fee to schedule.
+pub fn leases(db: &Db, count: u32) {
+    assert_eq!(run(&mut rentonce(&["audit", "--database-url", &db.url])).code, 0);
+    let Dialect { id_of, earlier, .. } = dialect(db);
+    let (account, id, month) =
+        (id_of("1"), id_of("n"), chrono::Utc::now().date_naive().to_string());
+    let first = format!("'{}01'", &month[..8]);
+    insert(db, "accounts", 1, &format!("{id}, 'Bench', {earlier}"));
+    let lease = format!(
+        "{id}, {account}, 'Flat', 99999999, 'usd', 1, 'UTC', {first}, NULL, {first}, 5, 5000, NULL, NULL, \
+         0, 0, 0, {first}, {earlier}, {earlier}"
+    );
+    insert(db, "leases", count, &lease);
+    settle(db);
+}
+
+/// A tenant with a phone and a token on each of the first leases.
+pub fn tenants(db: &Db) {
+    let Dialect { id_of, bytes_of_hex, earlier, .. } = dialect(db);
+    let (account, id) = (id_of("1"), id_of("n"));
+    insert(
+        db,
+        "users",
+        LEASES,
+        &format!("{id}, {account}, 'tenant', 'Tenant', '+12025550101', NULL, {earlier}"),
+    );
+    insert(db, "lease_tenants", LEASES, &format!("{id}, {id}, 0"));
+    let tokens = (1..=LEASES).map(|n| {
+        let (id, hash) =
+            (id_of(&n.to_string()), bytes_of_hex(&hex::encode(Sha256::digest(token(n)))));
+        format!("({id}, {id}, {hash}, '2026-01-01 00:00:00', NULL)")
+    });
+    db.execute(&format!("INSERT INTO tokens VALUES {}", tokens.collect::<Vec<_>>().join(",")))
+        .unwrap();
+    settle(db);
+}
+
+/// Past payments with their entries and their keys, which are two days old.
+pub fn history(db: &Db, count: u32) {
+    let Dialect { id_of, random_id, random_hex, bytes_of_hex, earlier } = dialect(db);
+    let (account, owner) = (id_of("1"), id_of(&format!("n % {LEASES} + 1")));
+    let (hash, body) = (bytes_of_hex(&"00".repeat(32)), bytes_of_hex(&"20".repeat(400)));
+    let digits = format!("n % {LEASES} + 1");
+    let user = if db.is_postgres() {
+        format!("{owner}::text")
+    } else {
+        format!("printf('00000000-0000-0000-0000-%012x', {digits})")
+    };
+    insert(
+        db,
+        "idempotency_keys",
+        count,
+        &format!(
+            "{user}, {random_hex}, {hash}, 201, {body}, NULL, NULL, NULL, {earlier}, {earlier}"
+        ),
+    );
+    let payment = format!(
+        "{random_id}, {account}, {owner}, {owner}, 'tenant', 1, 'usd', 'pm_card_visa', NULL, NULL, {random_hex}, \
+         {hash}, '2026-01-01', {earlier}, 'succeeded', {random_hex}, NULL, 0, 0, FALSE, NULL, NULL, 0"
+    );
+    insert(db, "payments", count, &payment);
+    let entry = format!(
+        "{random_id}, {owner}, -n, 'payment:' || {random_hex}, 'payment', -1, 'Payment', '2026-01-01', NULL, \
+         {random_id}, {earlier}"
+    );
+    insert(db, "entries", count, &entry);
+    settle(db);
+}
+
+/// Does now what PostgreSQL would otherwise do in the middle of a measurement.
+fn settle(db: &Db) {
+    if db.is_postgres() {
+        db.execute("VACUUM ANALYZE").unwrap();
+        db.execute("CHECKPOINT").unwrap();
+    }
+}
