@@ -103,7 +103,7 @@ impl Service {
                     .config(Config::from("/openapi.json").validator_url("none")),
             )
             .configure(|config| {
-                self.sandbox.iter().for_each(|sandbox| Sandbox::configure(sandbox, config))
+                self.sandbox.iter().for_each(|sandbox| Sandbox::configure(sandbox, config));
             })
             .wrap(from_fn(move |request, next| admission.clone().admit(request, next)))
             .wrap(Compat::new(self.cors()))

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 /// The gateway's largest debit. It also keeps every sum far inside an `i64`.
 pub const MAX_AMOUNT: i64 = 99_999_999;
 
-/// An amount in minor units, such as cents.
+/// An amount in minor units, such as cents, written with no decimal point.
 #[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
 #[serde(try_from = "Value")]
 #[schema(minimum = 1, maximum = 99_999_999, example = 75_000)]
@@ -30,7 +30,8 @@ impl TryFrom<Value> for Amount {
 /// as ISK, and there a guess would debit a hundred times too much or too little.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, AsExpression, FromSqlRow, ToSchema)]
 #[diesel(sql_type = Text)]
-#[schema(value_type = String, example = "usd", description = "An ISO 4217 code, in either case.")]
+#[schema(value_type = String, example = "usd")]
+#[schema(description = "One of aud, cad, chf, eur, gbp, jpy, nzd, sgd and usd, in either case.")]
 pub struct Currency(&'static Unit);
 
 #[derive(Debug, PartialEq, Eq)]

@@ -12,9 +12,7 @@ use super::{Caller, Profile, Role, User};
 use crate::context::Context;
 use crate::db::schema::{tokens, users};
 use crate::db::{Connection, TokenId, UserId};
-use crate::http::{
-    Access::Manager, Answer, Endpoint, Json, Keys, Page, Paging, Path, Problem, Query,
-};
+use crate::http::{Access::Manager, Answer, Endpoint, Json, Keys, Paging, Path, Problem, Query};
 use crate::idempotency::Attempt;
 
 pub fn endpoints() -> Vec<Endpoint> {
@@ -28,7 +26,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             Endpoint::new(Method::GET, path, Manager, move |a, b, c| list(role, a, b, c))
                 .summary("List the users in this role")
                 .query::<Paging>()
-                .answers::<Page<User>>(200),
+                .lists::<User>(),
         ]
     });
     let others = [
@@ -47,7 +45,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::new(Method::GET, "/api/users/{id}/tokens", Manager, list_tokens)
             .summary("List a user's tokens")
             .query::<Paging>()
-            .answers::<Page<Token>>(200),
+            .lists::<Token>(),
         Endpoint::new(Method::GET, "/api/tokens/{id}", Manager, read_token)
             .summary("Read a token, without its secret")
             .answers::<Token>(200),

@@ -35,7 +35,7 @@ impl Theirs {
                 (gateway::RefundStatus::Failed, ..) | (_, None, None) => {}
                 (_, Some(id), _) => theirs.refunds.entry(id).or_default().push(refund),
                 (_, None, Some(intent)) => {
-                    theirs.other_refunds.entry(intent).or_default().push(refund)
+                    theirs.other_refunds.entry(intent).or_default().push(refund);
                 }
             }
         }

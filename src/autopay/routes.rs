@@ -40,7 +40,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 #[serde(deny_unknown_fields)]
 struct NewAutopay {
     payment_method: GatewayId,
-    /// The most that is debited in one period.
+    /// The most that is debited for one period.
     max_amount: Amount,
 }
 

@@ -125,10 +125,10 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
         Command::Serve(flags) => servers::serve(flags).await?,
         Command::Gateway(flags) => servers::gateway(flags).await?,
         Command::Accounts(Accounts::Create { name, store }) => {
-            oneshot::create_account(name, &store).await?
+            oneshot::create_account(name, &store).await?;
         }
         Command::Keys(Keys::Prune { store, retention }) => {
-            oneshot::prune_keys(&store, &retention).await?
+            oneshot::prune_keys(&store, &retention).await?;
         }
         Command::Jobs(Jobs::Run { store, jobs }) => return oneshot::run_jobs(&store, &jobs).await,
         Command::Audit { store, gateway } => return oneshot::audit(&store, &gateway).await,

@@ -61,14 +61,13 @@ pub async fn sandbox(SandboxFlags { data, serve: mut flags }: SandboxFlags) -> R
     gateway.gateway_key.get_or_insert_with(|| SANDBOX_KEY.into());
     let secret =
         gateway.webhook_secret.get_or_insert_with(|| SANDBOX_SECRET.into()).trim().to_owned();
-    let gateway_url = match gateway.gateway_url.take() {
-        Some(url) => url,
-        None => {
-            let endpoints = Endpoints { urls: Vec::new(), secret: secret.clone() };
-            let (address, server) = start_fake("127.0.0.1:0", &data, None, endpoints).await?;
-            rt::spawn(server);
-            format!("http://{address}").parse()?
-        }
+    let gateway_url = if let Some(url) = gateway.gateway_url.take() {
+        url
+    } else {
+        let endpoints = Endpoints { urls: Vec::new(), secret: secret.clone() };
+        let (address, server) = start_fake("127.0.0.1:0", &data, None, endpoints).await?;
+        rt::spawn(server);
+        format!("http://{address}").parse()?
     };
     let remote = Remote::new(gateway.gateway_url.insert(gateway_url.clone()))?;
     flags.jobs.sms_url.get_or_insert(remote.sms_url().parse()?);

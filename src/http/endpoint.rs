@@ -86,6 +86,17 @@ impl Endpoint {
         self.answers_with(status, content)
     }
 
+    /// A 200 with a [`Page`](super::Page) of these.
+    pub fn lists<T: ToSchema>(mut self) -> Self {
+        let about_cursor = "Send it as `cursor` to get the next page. Null on the last page.";
+        let properties = json!({
+            "data": { "type": "array", "items": self.schema::<T>() },
+            "next_cursor": { "type": ["string", "null"], "description": about_cursor },
+        });
+        let page = json!({ "type": "object", "required": ["data", "next_cursor"], "properties": properties });
+        self.answers_with(200, json!({ "application/json": { "schema": page } }))
+    }
+
     /// A successful answer with any OpenAPI `content`, which may be `{}`.
     pub fn answers_with(mut self, status: u16, content: Value) -> Self {
         self.description.answers.insert(status.to_string(), content);
@@ -100,10 +111,6 @@ impl Endpoint {
 
     fn schema<T: ToSchema>(&mut self) -> Value {
         T::schemas(&mut self.description.schemas);
-        // Every `Page<T>` has the same name, so pages are written in place.
-        if T::name() == "Page" {
-            return json!(T::schema());
-        }
         self.description.schemas.push((T::name().into(), T::schema()));
         json!({ "$ref": format!("#/components/schemas/{}", T::name()) })
     }

@@ -94,11 +94,18 @@ fn malformed(detail: impl Into<String>) -> Problem {
 fn invalid<E: std::fmt::Display>(error: &serde_path_to_error::Error<E>) -> Problem {
     let message = error.inner().to_string();
     let why = message.rsplit_once(" at line ").map_or(message.as_str(), |(why, _)| why);
+    // Serde names Rust's integer types, which mean nothing to a client.
+    let why = match why.rsplit_once(", expected ") {
+        Some((found, "u16" | "u32" | "u64" | "i32")) => {
+            format!("{found}, expected a whole number in range")
+        }
+        _ => why.to_owned(),
+    };
     let mut field = error.path().to_string();
     // For these two, the path ends at the object and the name is in the message.
     if why.starts_with("missing field") || why.starts_with("duplicate field") {
         let name = why.split('`').nth(1).unwrap_or_default();
-        field = format!("{field}.{name}").trim_start_matches('.').to_owned();
+        field = if field == "." { name.to_owned() } else { format!("{field}.{name}") };
     }
     Problem::invalid_field(&format!("{field:.100}"), format_args!("{why:.400}"))
 }

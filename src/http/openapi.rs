@@ -40,7 +40,10 @@ fn operation(endpoint: &Endpoint) -> Value {
         Access::Both => "For managers and tenants.",
     };
     let group = endpoint.path.strip_prefix("/api/").and_then(|path| path.split('/').next());
+    let words = endpoint.path.trim_start_matches("/api").split(|c: char| !c.is_alphanumeric());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let mut operation = json!({
+        "operationId": format!("{}_{}", endpoint.method.as_str().to_lowercase(), words.join("_")),
         "summary": endpoint.description.summary,
         "description": who,
         "tags": [group.unwrap_or("service")],

@@ -5,11 +5,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize)]
 pub struct Page<T> {
     pub data: Vec<T>,
-    /// Send it as `cursor` to get the next page. Null on the last page.
-    #[schema(required)]
     pub next_cursor: Option<String>,
 }
 

@@ -24,14 +24,14 @@ macro_rules! checked_text {
 
 checked_text!(
     /// One line of 1 to 200 characters.
-    #[schema(example = "Flat 2B")]
+    #[schema(example = "Flat 2B", min_length = 1, max_length = 200)]
     Name,
     |text| prose(text, 200, &[])
 );
 
 checked_text!(
     /// 1 to 2,000 characters, which may span lines.
-    #[schema(example = "Replacement key")]
+    #[schema(example = "Replacement key", min_length = 1, max_length = 2000)]
     Description,
     |text: &str| prose(&text.replace("\r\n", "\n").replace('\r', "\n"), 2000, &['\n', '\t'])
 );

@@ -48,7 +48,7 @@ use crate::http::{MAX_BODY_BYTES, Problem};
 ///     request.extensions().get::<UserId>().map(|user| user.0.to_string())
 /// })
 /// .key_policy(KeyPolicy::Required)
-/// .retention(Duration::from_secs(24 * 60 * 60))
+/// .retention(Duration::from_hours(24))
 /// .build();
 ///
 /// let route = web::post().to(|| async { "ordered" }).wrap(idempotency);
@@ -112,7 +112,7 @@ impl Idempotency {
             find_user: Box::new(find_user),
             key_policy: KeyPolicy::default(),
             claim_timeout: Duration::from_secs(30),
-            longest_run: Duration::from_secs(5 * 60),
+            longest_run: Duration::from_mins(5),
             retention: 72 * HOUR,
             max_body_bytes: MAX_BODY_BYTES,
             clock: Clock::default(),

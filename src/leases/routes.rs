@@ -27,7 +27,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::new(Method::GET, "/api/leases", Both, list)
             .summary("List leases")
             .query::<Paging>()
-            .answers::<Page<LeaseView>>(200),
+            .lists::<LeaseView>(),
         Endpoint::new(Method::GET, "/api/leases/{id}", Both, read)
             .summary("Read a lease and its balance")
             .answers::<LeaseView>(200),

@@ -35,7 +35,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::new(Method::GET, "/api/leases/{id}/entries", Both, list)
             .summary("List a lease's entries, oldest first")
             .query::<EntryPaging>()
-            .answers::<Page<Entry>>(200),
+            .lists::<Entry>(),
         Endpoint::new(Method::GET, "/api/leases/{id}/entries/{entry_id}", Both, read)
             .summary("Read an entry")
             .answers::<Entry>(200),
@@ -52,7 +52,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::new(Method::GET, "/api/overdue-leases", Manager, overdue)
             .summary("List the leases that owe money from before today. A page can be short")
             .query::<Paging>()
-            .answers::<Page<OverdueLease>>(200),
+            .lists::<OverdueLease>(),
     ]
 }
 

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::db::schema::maintenance_requests as requests;
 use crate::db::{AccountId, Connection, LeaseId, MaintenanceId, UserId, text_enum};
 use crate::http::Access::{Both, Manager, Tenant};
-use crate::http::{Answer, Description, Endpoint, Json, Page, PageSize, Path, Problem, Query};
+use crate::http::{Answer, Description, Endpoint, Json, PageSize, Path, Problem, Query};
 use crate::idempotency::Attempt;
 use crate::leases::{can_access, check_access, ids_of_tenant};
 
@@ -26,7 +26,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::new(Method::GET, "/api/maintenance-requests", Both, list)
             .summary("List maintenance requests, oldest first")
             .query::<Filter>()
-            .answers::<Page<MaintenanceRequest>>(200),
+            .lists::<MaintenanceRequest>(),
         Endpoint::new(Method::GET, "/api/maintenance-requests/{id}", Both, read)
             .summary("Read a maintenance request")
             .answers::<MaintenanceRequest>(200),

@@ -14,7 +14,7 @@ use crate::context::Context;
 use crate::db::schema::payments;
 use crate::db::{Connection, LeaseId, PaymentId, text_enum};
 use crate::http::Access::{Both, Manager, Tenant};
-use crate::http::{Answer, Endpoint, Json, Keys, Page, PageSize, Path, Problem, Query};
+use crate::http::{Answer, Endpoint, Json, Keys, PageSize, Path, Problem, Query};
 use crate::idempotency::{Attempt, Key};
 use crate::leases::{check_access, ids_of_tenant};
 
@@ -31,7 +31,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::new(Method::GET, "/api/payments", Both, list)
             .summary("List payments, oldest first")
             .query::<Filter>()
-            .answers::<Page<PaymentView>>(200),
+            .lists::<PaymentView>(),
         Endpoint::new(Method::GET, "/api/payments/{id}", Both, read)
             .summary("Read a payment")
             .answers::<PaymentView>(200),

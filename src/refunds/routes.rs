@@ -13,7 +13,7 @@ use crate::db::schema::{payments, refunds};
 use crate::db::{Connection, PaymentId, RefundId};
 use crate::gateway::{Known, Turn};
 use crate::http::Access::{Both, Manager};
-use crate::http::{Answer, Endpoint, Json, Keys, Page, PageSize, Path, Problem, Query};
+use crate::http::{Answer, Endpoint, Json, Keys, PageSize, Path, Problem, Query};
 use crate::idempotency::Attempt;
 use crate::leases::{can_access, ids_of_tenant};
 use crate::money::Amount;
@@ -32,7 +32,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::new(Method::GET, "/api/refunds", Both, list)
             .summary("List refunds")
             .query::<Filter>()
-            .answers::<Page<Refund>>(200),
+            .lists::<Refund>(),
         Endpoint::new(Method::GET, "/api/refunds/{id}", Both, read)
             .summary("Read a refund")
             .answers::<Refund>(200),

@@ -64,7 +64,8 @@ impl Fault {
 
     /// The field that makes no sense, and why.
     fn flaw(self) -> Option<(&'static str, &'static str)> {
-        use {Action::*, Step::*};
+        use Action::{Delay, Double, Fail, Hold, Truncate};
+        use Step::{AfterDebit, Arrived, BeforeDebit, Claimed, Webhook};
         let nothing_done = matches!(self.at, Arrived | BeforeDebit);
         let uncertain =
             !is_final(self.status()) || (self.at == AfterDebit && self.status == Some(424));

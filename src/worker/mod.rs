@@ -20,11 +20,11 @@ use crate::metrics::METRICS;
 use crate::{autopay, billing, idempotency, messages, payments, refunds, webhooks};
 
 /// Items loaded at a time, which keeps memory flat however many are due.
-const BATCH: i64 = 200;
+const BATCH: usize = 200;
 /// Items in progress at once in each job.
 const WIDTH: usize = 4;
 /// With this many items failing, the fault is not in the items. The next run tries again.
-const MAX_STUCK: i64 = 1000;
+const MAX_STUCK: usize = 1000;
 
 #[derive(Clone, Copy)]
 enum Job {
@@ -119,17 +119,19 @@ impl Worker {
         work: impl AsyncFn(&Context, T) -> Result<(), Problem>,
     ) -> Result<usize, Problem> {
         let (now, mut failures) = (self.cx.clock.now(), 0);
-        let (mut previous, mut stuck) = (HashSet::new(), 0);
-        while stuck < MAX_STUCK {
-            let batch = self.cx.db.read(move |conn| due(conn, now, BATCH + stuck)).await?;
-            let (again, fresh): (Vec<T>, Vec<T>) =
-                batch.iter().partition(|item| previous.contains(*item));
-            let more_stuck = i64::try_from(again.len()).unwrap_or(MAX_STUCK);
-            if fresh.is_empty() && more_stuck <= stuck {
+        let (mut just_tried, mut stuck) = (Vec::new(), HashSet::new());
+        while stuck.len() < MAX_STUCK {
+            let limit = BATCH + stuck.len();
+            let load = move |conn: &mut Connection| due(conn, now, limit.cast_signed() as i64);
+            let mut batch = self.cx.db.read(load).await?;
+            let is_all = batch.len() < limit;
+            stuck.extend(batch.iter().copied().filter(|item| just_tried.contains(item)));
+            batch.retain(|item| !stuck.contains(item));
+            if is_all && batch.is_empty() {
                 break;
             }
-            failures += each(name, &fresh, async |item| work(&self.cx, *item).await).await;
-            (previous, stuck) = (batch.into_iter().collect(), more_stuck);
+            failures += each(name, &batch, async |item| work(&self.cx, *item).await).await;
+            just_tried = batch;
         }
         Ok(failures)
     }

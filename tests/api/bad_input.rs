@@ -69,6 +69,8 @@ fn a_bad_lease_is_refused_with_its_field() {
     ] {
         names_field(&s.manager.post("/api/leases", s.terms(change)), field);
     }
+    let in_words = s.manager.post("/api/leases", s.terms(json!({ "due_day": "1" }))).gets(422);
+    assert!(in_words.text.contains("expected a whole number"), "{}", in_words.text);
     assert_eq!(s.manager.list("/api/leases").len(), 1);
 }
 

@@ -43,7 +43,7 @@ fn a_slow_client_is_cut_off() {
     let slow = [head.clone(), format!("{head}idempotency-key: k\r\ncontent-length: 99\r\n\r\n{{")]
         .map(|start| {
             let mut socket = TcpStream::connect(&world.api.url()["http://".len()..]).unwrap();
-            socket.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+            socket.set_read_timeout(Some(std::time::Duration::from_mins(1))).unwrap();
             socket.write_all(start.as_bytes()).unwrap();
             socket
         });

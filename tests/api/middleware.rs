@@ -206,7 +206,7 @@ fn a_transaction_that_freezes_loses_its_locks() {
     assert!(shop.db.is_postgres());
     let original = shop.stall(&shop.post("/frozen"));
     assert_eq!(shop.post("/frozen").persist().status, 201);
-    assert_eq!(shop.wake(original).status, 503);
+    assert_eq!(shop.wake(original).status, 409);
     assert_eq!(shop.db.count("things"), 1);
 }
 

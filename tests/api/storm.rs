@@ -225,7 +225,9 @@ fn nobody_pays_twice_in_a_storm() {
             == 0
     });
     world.pass_hours(11 * 24);
-    played.iter().for_each(|(s, intents)| storm.check(s, intents));
+    for (s, intents) in &played {
+        storm.check(s, intents);
+    }
 
     let counts = storm.counts.into_inner().unwrap();
     println!("seed {seed}: {counts:#?}");

@@ -111,7 +111,7 @@ fn record(conn: &mut Connection, (seq, tries, taken): (i64, i32, bool)) -> Query
     if taken || tries >= MAX_TRIES {
         return diesel::delete(row).execute(conn).map(drop);
     }
-    let later = Moment::real().back_off(tries, Duration::from_millis(250), Duration::from_secs(60));
+    let later = Moment::real().back_off(tries, Duration::from_millis(250), Duration::from_mins(1));
     diesel::update(row)
         .set((outbox::tries.eq(tries + 1), outbox::send_at.eq(later)))
         .execute(conn)

@@ -119,7 +119,7 @@ impl Visit {
                 return Ok(failure);
             }
             Action::Truncate => {
-                socket::truncate(&self.request, reply.status_code(), reply.body.as_bytes())
+                socket::truncate(&self.request, reply.status_code(), reply.body.as_bytes());
             }
             _ => socket::close(&self.request),
         }
