@@ -30,10 +30,12 @@ const POSTGRES_SESSION: &str = "
 const POSTGRES_SOCKET: &str =
     "connect_timeout=5&tcp_user_timeout=10000&keepalives_idle=5&keepalives_interval=2";
 
+/// With a longer log than the default, a checkpoint copies a busy page once and not eight times.
 const SQLITE_SESSION: &str = "
     PRAGMA busy_timeout = 3000;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA wal_autocheckpoint = 8000;
     PRAGMA foreign_keys = ON;";
 
 pub(super) fn is_postgres(url: &str) -> bool {

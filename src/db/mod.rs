@@ -7,6 +7,7 @@ mod migrations;
 mod pool;
 #[allow(clippy::wildcard_imports, reason = "it is how the Diesel CLI writes a schema")]
 pub mod schema;
+mod update;
 
 pub use columns::{AccountId, EntryId, LeaseId, MaintenanceId, MessageId, PaymentId};
 pub use columns::{ClaimToken, RefundId, TokenId, UserId, sql_types};
@@ -15,3 +16,4 @@ pub use connection::{Connection, MultiBackend as Backend, MultiRawValue as RawVa
 pub(crate) use connection::{insert_if_absent, on_backend};
 pub use migrations::Tables;
 pub use pool::{Database, OpenError};
+pub use update::update;

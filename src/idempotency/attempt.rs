@@ -8,6 +8,7 @@ use actix_web::dev::Payload;
 use actix_web::{FromRequest, HttpMessage, HttpRequest};
 use uuid::Uuid;
 
+use super::builder::Settings;
 use super::record::Claim;
 use super::{derive_id, is_final, key_in_use, key_reused};
 use crate::db::{Connection, Database};
@@ -53,11 +54,16 @@ struct Inner {
 }
 
 impl Attempt {
-    pub(super) fn new(db: Database, claim: Option<Claim>) -> Self {
+    pub(super) fn new(settings: &Settings, claim: Option<Claim>) -> Self {
         let id = claim.as_ref().map_or_else(Uuid::new_v4, |claim| {
             derive_id(&[b"attempt", claim.user_id.as_bytes(), claim.key.as_str().as_bytes()])
         });
-        Self(Arc::new(Inner { db, claim, id, finished: AtomicBool::new(false) }))
+        Self(Arc::new(Inner {
+            db: settings.db.clone(),
+            claim,
+            id,
+            finished: AtomicBool::new(false),
+        }))
     }
 
     /// An id derived from the user and the key, so the same on every retry, on every server and

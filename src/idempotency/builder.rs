@@ -12,7 +12,7 @@ use diesel::QueryResult;
 use futures_util::future::LocalBoxFuture;
 use tracing::Instrument;
 
-use super::{middleware, record};
+use super::{KeyPolicy, Outcome, middleware, record};
 use crate::clock::{Clock, DAY, HOUR};
 use crate::db::Database;
 use crate::http::{MAX_BODY_BYTES, Problem};
@@ -57,17 +57,6 @@ use crate::http::{MAX_BODY_BYTES, Problem};
 /// ```
 #[derive(Clone)]
 pub struct Idempotency(Arc<Settings>);
-
-/// What to do with a request that has no `Idempotency-Key`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum KeyPolicy {
-    /// Run it, unprotected. The default, so that wrapping a route breaks no existing client.
-    #[default]
-    Optional,
-    /// Refuse it with 400 `idempotency_key_missing`.
-    Required,
-}
 
 type FindUser = dyn Fn(&ServiceRequest) -> Option<String> + Send + Sync;
 
@@ -217,7 +206,9 @@ where
     fn call(&self, request: ServiceRequest) -> Self::Future {
         let (settings, handler) = (self.settings.clone(), self.handler.clone());
         let handler = async move |request| Ok(handler.call(request).await?.map_into_boxed_body());
-        let work = async move { middleware::protect(&settings, request, handler).await };
+        let work = async move {
+            middleware::protect(&settings, request, handler).await.inspect(Outcome::count)
+        };
         // Actix drops a request's future when its connection breaks. A task of its own runs on.
         let task = actix_web::rt::spawn(work.in_current_span());
         Box::pin(async move { task.await.map_err(Problem::internal)? })

@@ -8,6 +8,17 @@ use crate::http::Problem;
 
 pub const HEADER: HeaderName = HeaderName::from_static("idempotency-key");
 
+/// What to do with a request that has no `Idempotency-Key`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum KeyPolicy {
+    /// Run it, unprotected. The default, so that wrapping a route breaks no existing client.
+    #[default]
+    Optional,
+    /// Refuse it with 400 `idempotency_key_missing`.
+    Required,
+}
+
 /// 1 to 255 printable ASCII characters. Case counts.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
@@ -15,10 +26,18 @@ pub struct Key(String);
 
 impl Key {
     /// The request's key, if it has one. `abc` and `"abc"` spell the same key.
-    pub fn from_headers(headers: &HeaderMap) -> Result<Option<Self>, Problem> {
+    pub fn from_headers(headers: &HeaderMap, policy: KeyPolicy) -> Result<Option<Self>, Problem> {
         let mut values = headers.get_all(HEADER);
         let key = match (values.next(), values.next()) {
-            (None, _) => return Ok(None),
+            (None, _) if policy == KeyPolicy::Optional => return Ok(None),
+            (None, _) => {
+                let detail = "This route needs an Idempotency-Key header.";
+                return Err(Problem::new(
+                    StatusCode::BAD_REQUEST,
+                    "idempotency_key_missing",
+                    detail,
+                ));
+            }
             (Some(value), None) => Self::parse(value.as_bytes()),
             (Some(_), Some(_)) => Err("must be sent once"),
         };

@@ -8,70 +8,58 @@ use actix_web::{Error, HttpMessage, HttpResponse};
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep};
 
-use super::builder::{KeyPolicy, Settings};
+use super::builder::Settings;
 use super::record::{self, Claim, Claimed};
-use super::{Attempt, Fingerprint, Key, Outcome, key_in_use};
+use super::{Attempt, Fingerprint, Key, Outcome, key_in_use, unknown_user};
 use crate::http::{Answer, Problem, restore_body};
-use crate::metrics::METRICS;
 
 pub async fn protect(
     settings: &Settings,
     mut request: ServiceRequest,
     handler: impl AsyncFnOnce(ServiceRequest) -> Result<ServiceResponse, Error>,
 ) -> Result<ServiceResponse, Error> {
-    let response = match begin(settings, &mut request).await {
-        Err(refusal) => request.error_response(refusal),
-        Ok(Begun::Finished(answer)) => request.into_response(HttpResponse::from(answer)),
-        Ok(Begun::Run(attempt)) => {
-            // 4. Run.
-            request.extensions_mut().insert(attempt.clone());
-            let result = run(settings, &attempt, handler(request)).await;
-            // 5. Store.
-            end(settings, &attempt, result).await?
-        }
-    };
-    METRICS.idempotency.get_or_create(&[("outcome", Outcome::of(&response).as_str())]).inc();
-    Ok(response)
-}
-
-enum Begun {
-    Run(Attempt),
-    Finished(Answer),
-}
-
-async fn begin(settings: &Settings, request: &mut ServiceRequest) -> Result<Begun, Problem> {
-    // 1. Key.
-    let key = Key::from_headers(request.headers())?;
-    if key.is_none() && settings.key_policy == KeyPolicy::Required {
-        let detail = "This route needs an Idempotency-Key header.";
-        return Err(Problem::new(StatusCode::BAD_REQUEST, "idempotency_key_missing", detail));
-    }
-    let Some(key) = key else {
-        return Ok(Begun::Run(Attempt::new(settings.db.clone(), None)));
+    // 1. Key. A request with none runs unprotected.
+    let key = match Key::from_headers(request.headers(), settings.key_policy) {
+        Ok(Some(key)) => key,
+        Ok(None) => return run(settings, &Attempt::new(settings, None), request, handler).await,
+        Err(refusal) => return Ok(request.error_response(refusal)),
     };
 
     // 2. Fingerprint.
-    let body = restore_body(request, settings.max_body_bytes).await?;
-    let fingerprint = Fingerprint::of(request.request(), &body);
+    let fingerprint = match restore_body(&mut request, settings.max_body_bytes).await {
+        Ok(body) => Fingerprint::of(request.request(), &body),
+        Err(refusal) => return Ok(request.error_response(refusal)),
+    };
 
-    // 3. Claim.
-    let user_id = (settings.find_user)(request).ok_or_else(|| {
-        Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", "A key needs a known user.")
-    })?;
-    Ok(match record::claim(settings, user_id, key, fingerprint).await? {
-        Claimed::Won(claim) => Begun::Run(Attempt::new(settings.db.clone(), Some(claim))),
-        Claimed::Finished(answer) => Begun::Finished(answer),
-    })
+    // 3. Claim. The loser gets a replay, a 409 or a 422.
+    let Some(user_id) = (settings.find_user)(&request) else {
+        return Ok(request.error_response(unknown_user()));
+    };
+    let attempt = match record::claim(settings, user_id, key, fingerprint).await {
+        Ok(Claimed::Won(claim)) => Attempt::new(settings, Some(claim)),
+        Ok(Claimed::Finished(answer)) => {
+            return Ok(request.into_response(HttpResponse::from(answer)));
+        }
+        Err(refusal) => return Ok(request.error_response(refusal)),
+    };
+
+    // 4. Run.
+    let result = run(settings, &attempt, request, handler).await;
+
+    // 5. Store.
+    store_or_release(settings, &attempt, result).await
 }
 
 /// Runs the handler while renewing its claim, and turns a panic into a 500.
 async fn run(
     settings: &Settings,
     attempt: &Attempt,
-    handler: impl Future<Output = Result<ServiceResponse, Error>>,
+    request: ServiceRequest,
+    handler: impl AsyncFnOnce(ServiceRequest) -> Result<ServiceResponse, Error>,
 ) -> Result<ServiceResponse, Error> {
+    request.extensions_mut().insert(attempt.clone());
     tokio::select! {
-        result = AssertUnwindSafe(handler).catch_unwind() => {
+        result = AssertUnwindSafe(handler(request)).catch_unwind() => {
             result.unwrap_or_else(|_| Err(Problem::internal("the handler panicked").into()))
         }
         never = keep_claim(settings, attempt.claim()) => never,
@@ -96,12 +84,12 @@ async fn keep_claim<T>(settings: &Settings, claim: Option<&Claim>) -> T {
 }
 
 /// Stores the handler's answer, or frees the key for a retry.
-async fn end(
+async fn store_or_release(
     settings: &Settings,
     attempt: &Attempt,
     result: Result<ServiceResponse, Error>,
 ) -> Result<ServiceResponse, Error> {
-    // With no key there is nothing to store, and `Attempt::finish` may have stored it already.
+    // `Attempt::finish` may have stored it already.
     let Some(claim) = attempt.claim().filter(|_| !attempt.is_finished()).cloned() else {
         return result;
     };

@@ -11,9 +11,9 @@ mod record;
 use actix_web::http::StatusCode;
 
 pub use attempt::Attempt;
-pub use builder::{Idempotency, IdempotencyBuilder, KeyPolicy};
+pub use builder::{Idempotency, IdempotencyBuilder};
 pub use fingerprint::{Fingerprint, derive_id};
-pub use key::{HEADER, Key};
+pub use key::{HEADER, Key, KeyPolicy};
 pub use middleware::is_final;
 pub use outcome::Outcome;
 pub use record::{IdempotencyKey, prune};
@@ -30,4 +30,8 @@ fn key_in_use() -> Problem {
 
 fn key_reused() -> Problem {
     Problem::unprocessable(REUSED, "This key was used for a different request.")
+}
+
+fn unknown_user() -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", "A key needs a known user.")
 }

@@ -5,6 +5,7 @@ use actix_web::{Error, HttpMessage};
 
 use super::{Attempt, IN_USE, REUSED};
 use crate::http::{Problem, REPLAYED};
+use crate::metrics::METRICS;
 
 /// What became of a request, as its response shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,10 @@ impl Outcome {
             _ if response.request().extensions().contains::<Attempt>() => Self::Executed,
             _ => Self::Refused,
         }
+    }
+
+    pub(super) fn count(response: &ServiceResponse) {
+        METRICS.idempotency.get_or_create(&[("outcome", Self::of(response).as_str())]).inc();
     }
 
     pub fn as_str(self) -> &'static str {

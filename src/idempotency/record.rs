@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use actix_web::http::StatusCode;
 use actix_web::http::header::HeaderValue;
-use diesel::dsl::{And, Eq, Filter, Find, IsNull};
+use diesel::dsl::Eq;
 use diesel::prelude::*;
 use uuid::Uuid;
 
@@ -12,7 +12,7 @@ use super::builder::Settings;
 use super::{Fingerprint, Key, key_in_use, key_reused};
 use crate::clock::Moment;
 use crate::db::schema::idempotency_keys as keys;
-use crate::db::{ClaimToken, Connection, Database, insert_if_absent};
+use crate::db::{ClaimToken, Connection, Database, insert_if_absent, update};
 use crate::http::{Answer, Problem};
 
 /// A key's row. With no `status` it is running, or was released or abandoned.
@@ -68,12 +68,6 @@ pub enum Claimed {
     Won(Claim),
     Finished(Answer),
 }
-
-/// The row, for as long as this claim's token is on it and it has no answer.
-type Held<'a> = Filter<
-    Find<keys::table, (&'a str, &'a str)>,
-    And<Eq<keys::claim_token, ClaimToken>, IsNull<keys::status>>,
->;
 
 /// Claims a key, or finds its answer. A running key is a 409, and another request's is a 422.
 pub async fn claim(
@@ -155,21 +149,25 @@ impl Claim {
         }
     }
 
-    fn held(&self) -> Held<'_> {
-        let row = keys::table.find((self.user_id.as_str(), self.key.as_str()));
-        row.filter(keys::claim_token.eq(self.token).and(keys::status.is_null()))
+    /// Matches the row for as long as this claim's token is on it and it has no answer.
+    #[diesel::dsl::auto_type(no_type_alias)]
+    fn held<'a>(&'a self) -> _ {
+        let (user_id, key, token): (&'a str, &'a str, ClaimToken) =
+            (&self.user_id, self.key.as_str(), self.token);
+        let row = keys::user_id.eq(user_id).and(keys::key.eq(key));
+        row.and(keys::claim_token.eq(token)).and(keys::status.is_null())
     }
 
     /// Says whether the claim still holds, and locks its row until the transaction ends. So a
     /// takeover comes wholly before the transaction or wholly after it.
     pub fn fence(&self, conn: &mut Connection) -> QueryResult<bool> {
-        let lock = diesel::update(self.held()).set(keys::claim_token.eq(self.token));
+        let lock = update(keys::table, self.held(), keys::claim_token.eq(self.token));
         Ok(lock.execute(conn)? == 1)
     }
 
     pub fn renew(&self, conn: &mut Connection, timeout: Duration) -> QueryResult<bool> {
         let deadline = keys::claim_deadline.eq(Moment::real() + timeout);
-        Ok(diesel::update(self.held()).set(deadline).execute(conn)? == 1)
+        Ok(update(keys::table, self.held(), deadline).execute(conn)? == 1)
     }
 
     pub fn store(&self, conn: &mut Connection, answer: &Answer) -> QueryResult<bool> {
@@ -179,17 +177,17 @@ impl Claim {
             keys::content_type.eq(answer.content_type.as_ref().map(HeaderValue::as_bytes)),
             keys::location.eq(answer.location.as_ref().map(HeaderValue::as_bytes)),
         );
-        Ok(diesel::update(self.held()).set((answer, ended())).execute(conn)? == 1)
+        Ok(update(keys::table, self.held(), (answer, ended())).execute(conn)? == 1)
     }
 
     /// Lets a retry run at once. The fingerprint stays, since the request may have had an effect.
     pub fn release(&self, conn: &mut Connection) -> QueryResult<bool> {
-        Ok(diesel::update(self.held()).set(ended()).execute(conn)? == 1)
+        Ok(update(keys::table, self.held(), ended()).execute(conn)? == 1)
     }
 
     /// Deletes the row, for a request that turned out to have no right to the key.
     pub fn withdraw(&self, conn: &mut Connection) -> QueryResult<bool> {
-        Ok(diesel::delete(self.held()).execute(conn)? == 1)
+        Ok(diesel::delete(keys::table.filter(self.held())).execute(conn)? == 1)
     }
 }
 

@@ -8,7 +8,7 @@ use super::TimeZone;
 use crate::accounts::{Role, User};
 use crate::clock::Moment;
 use crate::db::schema::{lease_tenants, leases};
-use crate::db::{AccountId, Connection, LeaseId, UserId};
+use crate::db::{AccountId, Connection, LeaseId, UserId, update};
 use crate::http::Problem;
 use crate::money::Currency;
 
@@ -100,8 +100,8 @@ pub fn locked<T>(
     work: impl FnOnce(&mut Connection, &mut Lease) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
     // An update that changes nothing is a row lock on both backends.
-    let lock = diesel::update(leases::table.find(id)).set(leases::balance.eq(leases::balance));
-    let before: Lease = lock.get_result(conn)?;
+    let lock = update(leases::table, leases::id.eq(id), leases::balance.eq(leases::balance));
+    let before: Lease = lock.returning_row().get_result(conn)?;
     let mut lease = before.clone();
     let result = work(conn, &mut lease)?;
     if lease != before {
@@ -113,7 +113,7 @@ pub fn locked<T>(
             leases::unbilled_from.eq(lease.unbilled_from),
             leases::bill_at.eq(lease.bill_at),
         );
-        diesel::update(leases::table.find(id)).set(changes).execute(conn)?;
+        update(leases::table, leases::id.eq(id), changes).execute(conn)?;
     }
     Ok(result)
 }

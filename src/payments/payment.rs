@@ -9,7 +9,7 @@ use super::PaymentStatus;
 use crate::accounts::User;
 use crate::clock::Moment;
 use crate::db::schema::payments;
-use crate::db::{AccountId, Connection, LeaseId, PaymentId, UserId, text_enum};
+use crate::db::{AccountId, Connection, LeaseId, PaymentId, UserId, text_enum, update};
 use crate::gateway::{Debit, Order, Turn};
 use crate::http::Problem;
 use crate::leases::{Lease, can_access, locked};
@@ -140,7 +140,7 @@ impl Payment {
             payments::check_at.eq(self.check_at),
             payments::checks.eq(self.checks),
         );
-        diesel::update(payments::table.find(self.id)).set(changes).execute(conn).map(drop)
+        update(payments::table, payments::id.eq(self.id), changes).execute(conn).map(drop)
     }
 
     /// What can still be refunded through the gateway.

@@ -18,7 +18,7 @@ use crate::accounts::{Caller, User};
 use crate::clock::Moment;
 use crate::db::{AccountId, LeaseId};
 use crate::http::{Answer, MAX_BODY_BYTES, Problem, restore_body};
-use crate::idempotency::{Fingerprint, Key, Outcome, is_final};
+use crate::idempotency::{Fingerprint, Key, KeyPolicy, Outcome, is_final};
 
 /// Between the claim and the handler.
 pub async fn inside_claim(
@@ -72,7 +72,7 @@ struct Entry {
 
 impl Entry {
     fn open(sandbox: Data<Sandbox>, user: &User, request: &ServiceRequest, body: &[u8]) -> Self {
-        let key = Key::from_headers(request.headers()).ok().flatten();
+        let key = Key::from_headers(request.headers(), KeyPolicy::Optional).ok().flatten();
         let request = Request {
             id: Uuid::now_v7(),
             user_id: user.id,

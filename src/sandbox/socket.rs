@@ -33,7 +33,8 @@ pub fn truncate(request: &HttpRequest, status: StatusCode, body: &[u8]) {
     if let Some(Duplicate(socket)) = request.conn_data() {
         let length = body.len().max(1);
         let head = format!(
-            "HTTP/1.1 {status}\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n"
+            "HTTP/1.1 {status}\r\naccess-control-allow-origin: *\r\n\
+             content-type: application/json\r\ncontent-length: {length}\r\n\r\n"
         );
         let _ = (&*socket).write_all(&[head.as_bytes(), &body[..body.len() / 2]].concat());
     }
