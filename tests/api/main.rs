@@ -12,6 +12,7 @@ mod bad_input;
 mod billing;
 mod commands;
 mod crashes;
+mod examples;
 mod fake_gateway;
 mod keys;
 mod limits;
