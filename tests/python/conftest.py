@@ -11,7 +11,8 @@ import pytest
 import requests
 import stripe
 
-DEBUG_BUILD = Path(__file__).resolve().parents[2] / "target" / "debug" / "rentonce"
+ROOT = Path(__file__).resolve().parents[2]
+DEBUG_BUILD = ROOT / "target" / "debug" / "rentonce"
 BINARY = Path(os.environ.get("RENTONCE_BIN", DEBUG_BUILD)).resolve()
 PATIENCE = 60
 

@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# Short names for the tutorial's curl commands. From the checkout: source docs/tutorial/helpers.sh
+
+# Starts a sandbox with new data on a free port. It takes the sandbox's flags.
+start() {
+  stop
+  cargo build --quiet || return
+  SANDBOX=$(mktemp -d) SANDBOX_FLAGS=("$@")
+  trap stop EXIT
+  launch && scenario
+}
+
+launch() {
+  : >"$SANDBOX/log"
+  SANDBOX_PID=$(
+    unset DATABASE_URL
+    cargo run --quiet -- --listen 127.0.0.1:0 --data-dir "$SANDBOX" --now 2027-01-01T09:00:00Z \
+      "${SANDBOX_FLAGS[@]}" >>"$SANDBOX/log" 2>&1 &
+    echo $!
+  )
+  until URL=$(sed -n 's/^listening on //p' "$SANDBOX/log") && [ -n "$URL" ]; do
+    kill -0 "$SANDBOX_PID" 2>/dev/null || { cat "$SANDBOX/log" && return 1; }
+    sleep 0.1
+  done
+  export URL
+}
+
+# Kills the sandbox with no warning, and starts it again on the same data.
+crash() { kill -9 "$SANDBOX_PID" && launch; }
+
+stop() {
+  [ -z "${SANDBOX_PID:-}" ] || { kill -9 "$SANDBOX_PID" 2>/dev/null; rm -rf "$SANDBOX"; }
+  SANDBOX_PID=
+}
+
+sandbox() { curl -sS "$URL/sandbox/$1" -H 'Content-Type: application/json' -d "${2:-}"; }
+
+# A new account, in which two roommates owe a month's rent.
+scenario() {
+  read -r SCENARIO LEASE TOKEN ROOMMATE MANAGER <<<"$(sandbox scenarios |
+    jq -r '[.id, .lease.id, .tenants[].token, .manager.token] | join(" ")')"
+  export SCENARIO LEASE TOKEN ROOMMATE MANAGER
+}
+
+# fault STEP ACTION [TIMES]
+fault() {
+  sandbox "scenarios/$SCENARIO/faults" '{"faults":[{"at":"'"$1"'","do":"'"$2"'","times":'"${3:-1}"'}]}' |
+    jq -r '.detail // empty'
+}
+
+# Lets a held request go on, and waits for it to end.
+release() {
+  sandbox "scenarios/$SCENARIO/release" | jq -r '.detail // empty'
+  while [ "$(journal 'any(.keys[]; .state == "running")')" = true ]; do sleep 0.1; done
+}
+
+# skip HOURS
+skip() {
+  sandbox clock "$(curl -sS "$URL/sandbox/clock" |
+    jq --argjson hours "$1" '{to: (.now[:19] + "Z" | fromdate + $hours * 3600 | todate)}')" |
+    jq -r '.detail // empty'
+}
+
+# post PATH BODY [KEY]. With an empty key, curl leaves the header out.
+post() {
+  curl -si --max-time 5 "$URL$1" -H "Authorization: Bearer $TOKEN" -H "Idempotency-Key: ${3:-}" \
+    -H 'Content-Type: application/json' -d "$2" | jq -Rsr '
+      split("\r\n\r\n") as [$head, $body]
+      | try ($body | fromjson | "\($head[9:12]) \(.code // .status // .kind)") catch "no answer"
+      | . + if $head // "" | test("idempotent-replayed") then " (replayed)" else "" end'
+}
+
+# pay [KEY [AMOUNT [METHOD]]]
+pay() {
+  post /api/payments \
+    '{"lease_id":"'"$LEASE"'","amount":'"${2:-75000}"',"payment_method":"'"${3:-pm_card_visa}"'"}' "${1:-}"
+}
+
+# repair [KEY]
+repair() {
+  post /api/maintenance-requests '{"lease_id":"'"$LEASE"'","description":"The tap drips"}' "${1:-}"
+}
+
+# get PATH [JQ_FILTER]
+get() { curl -sS "$URL$1" -H "Authorization: Bearer $TOKEN" | jq -c "${2:-.}"; }
+
+# journal [JQ_FILTER]
+journal() { get "/sandbox/scenarios/$SCENARIO/journal" "${1:-.}"; }
+
+debits() { journal '[.debits[].amount]'; }
