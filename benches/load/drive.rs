@@ -27,6 +27,7 @@ pub struct Load {
 }
 
 /// The answers that came within a span, each as its status and its latency.
+#[derive(Default)]
 pub struct Sample {
     pub answers: Vec<(u16, Duration)>,
     pub span: Duration,
@@ -35,6 +36,11 @@ pub struct Sample {
 impl Sample {
     pub fn rate(&self) -> f64 {
         self.answers.len() as f64 / self.span.as_secs_f64()
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.answers.extend(other.answers);
+        self.span += other.span;
     }
 
     pub fn only(&self, status: u16) -> Self {
@@ -69,12 +75,17 @@ impl Load {
     fn client(self, n: u32, address: &str, started: Instant) -> Vec<(u16, Duration)> {
         let measured = started + self.warm_up..started + self.warm_up + self.span;
         std::thread::sleep(self.warm_up / 2 * n / self.clients);
-        let mut socket = BufReader::new(TcpStream::connect(address).unwrap());
+        let mut kept = None;
         let (mut answers, mut request) = (Vec::new(), payment(self.keys));
         while Instant::now() < measured.end {
             let sent = Instant::now();
+            let connect = || BufReader::new(TcpStream::connect(address).unwrap());
+            let mut socket = kept.take().unwrap_or_else(connect);
             socket.get_mut().write_all(request.as_bytes()).unwrap();
-            let status = read_status(&mut socket);
+            let head = read_answer(&mut socket);
+            let status = head["HTTP/1.1 ".len()..][..3].parse().unwrap();
+            // A refusal leaves the body unread, so the service closes that connection.
+            kept = (!head.contains("connection: close")).then_some(socket);
             if measured.contains(&Instant::now()) {
                 answers.push((status, sent.elapsed()));
             }
@@ -105,7 +116,8 @@ fn payment(keys: Keys) -> String {
     )
 }
 
-fn read_status(socket: &mut BufReader<TcpStream>) -> u16 {
+/// Returns the head.
+fn read_answer(socket: &mut BufReader<TcpStream>) -> String {
     let (mut head, mut length) = (String::new(), 0);
     while !head.ends_with("\r\n\r\n") {
         let start = head.len();
@@ -115,5 +127,5 @@ fn read_status(socket: &mut BufReader<TcpStream>) -> u16 {
         }
     }
     socket.read_exact(&mut vec![0; length]).unwrap();
-    head["HTTP/1.1 ".len()..][..3].parse().unwrap()
+    head
 }

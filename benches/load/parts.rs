@@ -8,14 +8,16 @@ use crate::drive::{Keys, Load, Sample};
 use crate::process::{Process, rentonce, run};
 use crate::{gateway, seed};
 
-const TURNS: usize = 5;
+const TURNS: u32 = 20;
 const STEADY: Load = Load {
     keys: Keys::New,
     clients: 32,
     pace: Duration::ZERO,
     warm_up: Duration::from_secs(1),
-    span: Duration::from_secs(2),
+    span: Duration::from_secs(5),
 };
+const TURN: Load =
+    Load { warm_up: Duration::from_millis(200), span: Duration::from_millis(800), ..STEADY };
 
 pub struct Bench {
     new_db: fn() -> Db,
@@ -62,11 +64,6 @@ fn command(db: &Db, gateway: &str, args: &[&str]) -> Command {
     command
 }
 
-fn median(mut samples: Vec<Sample>) -> Sample {
-    samples.sort_by_key(|sample| sample.answers.len());
-    samples.swap_remove(samples.len() / 2)
-}
-
 impl Bench {
     pub fn new(new_db: fn() -> Db) -> Self {
         Self { new_db, gateway: gateway::start(Duration::ZERO), peak: 0.0 }
@@ -86,32 +83,36 @@ impl Bench {
         db
     }
 
-    fn sample(&mut self, serve: &mut Command, load: Load) -> Sample {
-        let serve = Process::start(serve);
+    fn sample(&mut self, serve: &Process, load: Load) -> Sample {
         let sample = load.run(&serve.url);
         assert!(sample.answers.iter().all(|answer| answer.0 == 201), "a payment was not taken");
         self.peak = self.peak.max(memory(serve.id(), "VmHWM").unwrap());
         sample
     }
 
-    fn serve(&self, db: &Db) -> Command {
-        command(db, &self.gateway, &["serve"])
+    fn warm_server(&mut self, db: &Db, flags: &[&str]) -> Process {
+        let serve = Process::start(command(db, &self.gateway, &["serve"]).args(flags));
+        self.sample(&serve, STEADY);
+        serve
     }
 
-    /// The median turn of each.
-    fn in_turns<const N: usize>(&mut self, mut runs: [(Command, Keys); N]) -> [Sample; N] {
-        let mut samples = [(); N].map(|()| Vec::new());
+    /// A server is stopped between its turns, so that its worker cannot slow another's.
+    fn in_turns<const N: usize>(&mut self, runs: [(&Process, Keys); N]) -> [Sample; N] {
+        let mut samples = [(); N].map(|()| Sample::default());
         for _ in 0..TURNS {
-            for ((serve, keys), samples) in runs.iter_mut().zip(&mut samples) {
-                samples.push(self.sample(serve, Load { keys: *keys, ..STEADY }));
+            for ((serve, keys), sample) in runs.into_iter().zip(&mut samples) {
+                serve.signal("CONT");
+                sample.add(self.sample(serve, Load { keys, ..TURN }));
+                serve.signal("STOP");
             }
         }
-        samples.map(median)
+        samples
     }
 
     pub fn keys(&mut self) {
         let db = self.with_history(100_000);
-        let runs = [Keys::None, Keys::New, Keys::Repeated].map(|keys| (self.serve(&db), keys));
+        let serve = self.warm_server(&db, &[]);
+        let runs = [Keys::None, Keys::New, Keys::Repeated].map(|keys| (&serve, keys));
         let [none, new, replays] = self.in_turns(runs);
         compare("New payments with a key, against none", &new, &none, "≥ 0.8");
         compare("Replays, against new payments", &replays, &new, "≥ 6");
@@ -121,60 +122,43 @@ impl Bench {
         if !(self.new_db)().is_postgres() {
             return;
         }
-        let (db, mut ours, mut theirs) = (self.with_history(100_000), Vec::new(), Vec::new());
-        for _ in 0..TURNS {
-            ours.push(self.sample(&mut self.serve(&db), STEADY));
-            let flags = [
-                "-n",
-                "-M",
-                "prepared",
-                "-c",
-                "8",
-                "-j",
-                "2",
-                "-T",
-                "3",
-                "-f",
-                "benches/load/payment.sql",
-            ];
+        let (db, mut ours, mut theirs) = (self.with_history(100_000), Sample::default(), 0.0);
+        let serve = self.warm_server(&db, &[]);
+        // Its turns are longer, since it prepares its statements anew each time.
+        for _ in 0..5 {
+            ours.add(self.sample(&serve, STEADY));
+            let flags = "-n -M prepared -c 8 -j 2 -T 5 -f benches/load/payment.sql".split(' ');
             let ran = run(Command::new("pgbench").args(flags).arg(&db.url));
             assert_eq!(ran.code, 0, "{ran:?}");
             let rate = ran.stdout.split_once("tps = ").unwrap().1.split(' ').next().unwrap();
-            theirs.push(rate.parse::<f64>().unwrap());
+            theirs += rate.parse::<f64>().unwrap() / 5.0;
         }
-        theirs.sort_by(f64::total_cmp);
-        let (ours, theirs) = (median(ours), theirs[TURNS / 2]);
-        let ratio = format!("{:.2}", ours.rate() / theirs);
-        row(
-            "New payments, against pgbench",
-            format!("{ours} against {theirs:.0}/s"),
-            ratio,
-            "≥ 0.5",
-        );
+        let (figures, ratio) = (format!("{ours} against {theirs:.0}/s"), ours.rate() / theirs);
+        row("New payments, against pgbench", figures, format!("{ratio:.2}"), "≥ 0.5");
     }
 
     pub fn size(&mut self) {
         let (small, large) = (self.with_history(100_000), self.with_history(1_000_000));
-        let [few, many] = self.in_turns([&small, &large].map(|db| (self.serve(db), Keys::New)));
+        let servers = [&small, &large].map(|db| self.warm_server(db, &[]));
+        let [few, many] = self.in_turns(servers.each_ref().map(|serve| (serve, Keys::New)));
         compare("1,000,000 stored, against 100,000", &many, &few, "≥ 0.85");
 
-        let mut pruning = self.serve(&large);
-        pruning.arg("--key-retention=24h");
-        let [few, many] = self.in_turns([(self.serve(&small), Keys::New), (pruning, Keys::New)]);
+        let [on_small, on_large] = servers;
+        drop(on_large);
+        let pruning = self.warm_server(&large, &["--key-retention=24h"]);
+        let [few, many] = self.in_turns([(&on_small, Keys::New), (&pruning, Keys::New)]);
+        drop(pruning);
         let left = large.count("idempotency_keys WHERE content_type IS NULL AND status = 201");
         assert!((1..1_000_000).contains(&left), "pruning did not run throughout");
-        compare(
-            &format!("The same, while pruning {} keys", 1_000_000 - left),
-            &many,
-            &few,
-            "≥ 0.85",
-        );
+        let measured = format!("The same, while pruning {} keys", 1_000_000 - left);
+        compare(&measured, &many, &few, "≥ 0.85");
     }
 
     pub fn slow_gateway(&mut self) {
         let (db, slow) = (self.owing_rent(), gateway::start(Duration::from_millis(500)));
         let load = Load { clients: 200, span: Duration::from_secs(10), ..STEADY };
-        let sample = self.sample(&mut command(&db, &slow, &["serve", "--pool-size=8"]), load);
+        let serve = Process::start(&mut command(&db, &slow, &["serve", "--pool-size=8"]));
+        let sample = self.sample(&serve, load);
         let share = format!("{:.0}%", sample.rate() / 4.0);
         row("200 clients, a 500 ms gateway, a pool of 8", sample, share, "≥ 90% of 400/s");
     }

@@ -8,6 +8,7 @@ mod pool;
 #[allow(clippy::wildcard_imports, reason = "it is how the Diesel CLI writes a schema")]
 pub mod schema;
 mod update;
+mod writer;
 
 pub use columns::{AccountId, EntryId, LeaseId, MaintenanceId, MessageId, PaymentId};
 pub use columns::{ClaimToken, RefundId, TokenId, UserId, sql_types};

@@ -7,12 +7,13 @@ use diesel::result::{DatabaseErrorKind, Error};
 use tokio::task::spawn_blocking;
 
 use super::connection::is_postgres;
+use super::writer::Writer;
 use super::{Connection, Tables, migrations};
 use crate::metrics::METRICS;
 
 /// How long work waits for a connection. Past this the database is overloaded or down, and a
 /// quick 503 serves the client better than a longer queue.
-const LONGEST_WAIT: Duration = Duration::from_secs(2);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 /// A connection idle for this long is replaced: a firewall may have dropped it in silence.
 const LONGEST_IDLE: Duration = Duration::from_mins(5);
@@ -27,10 +28,10 @@ const LONGEST_IDLE: Duration = Duration::from_mins(5);
 /// [`diesel::result::Error::DatabaseError`], which [`Problem`](crate::Problem) answers with 503.
 #[derive(Clone)]
 pub struct Database {
-    readers: Pool<Connector>,
-    /// SQLite has one writer at a time. Giving it one connection makes writers queue here, in
-    /// order, and not in SQLite's busy loop. On PostgreSQL this is the same pool as `readers`.
-    writers: Pool<Connector>,
+    pool: Pool<Connector>,
+    /// SQLite has one writer at a time. So its writes queue here, in order, and not in SQLite's
+    /// busy loop.
+    writer: Option<Writer>,
 }
 
 /// Why a database could not be opened.
@@ -66,17 +67,14 @@ impl Database {
             .map_err(|error| failed(&error))?
             .map_err(|error| failed(&error))?;
 
-        let pool = |size| {
-            Pool::builder(Connector { url: url.to_owned() })
-                .max_size(size)
-                .wait_timeout(Some(LONGEST_WAIT))
-                .runtime(deadpool::Runtime::Tokio1)
-                .build()
-                .map_err(|error| failed(&error))
-        };
-        let readers = pool(size)?;
-        let writers = if is_postgres(url) { readers.clone() } else { pool(1)? };
-        Ok(Self { readers, writers })
+        let pool = Pool::builder(Connector { url: url.to_owned() })
+            .max_size(size)
+            .wait_timeout(Some(LONGEST_WAIT))
+            .runtime(deadpool::Runtime::Tokio1)
+            .build()
+            .map_err(|error| failed(&error))?;
+        let writer = (!is_postgres(url)).then(|| Writer::start(url.to_owned()));
+        Ok(Self { pool, writer: writer.transpose().map_err(|error| failed(&error))? })
     }
 
     /// Runs queries that only read, outside any transaction.
@@ -92,7 +90,7 @@ impl Database {
         T: Send + 'static,
         E: From<Error> + Send + 'static,
     {
-        run(&self.readers, work).await
+        run(&self.pool, work).await
     }
 
     /// Runs `work` in one durable transaction, which commits if it returns `Ok`.
@@ -110,7 +108,7 @@ impl Database {
         T: Send + 'static,
         E: From<Error> + Send + 'static,
     {
-        run(&self.writers, |conn| conn.write(work)).await
+        self.run_writing(|conn| conn.write(work)).await
     }
 
     /// Runs statements that each commit by themselves, which saves `BEGIN` and `COMMIT`.
@@ -118,7 +116,17 @@ impl Database {
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        run(&self.writers, work).await
+        self.run_writing(work).await
+    }
+
+    async fn run_writing<T: Send + 'static, E: From<Error> + Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
+        match &self.writer {
+            Some(writer) => writer.run(work).await,
+            None => run(&self.pool, work).await,
+        }
     }
 }
 
@@ -155,7 +163,7 @@ where
     }
 }
 
-fn unavailable(cause: &dyn std::fmt::Display) -> Error {
+pub(super) fn unavailable(cause: &dyn std::fmt::Display) -> Error {
     Error::DatabaseError(DatabaseErrorKind::UnableToSendCommand, Box::new(cause.to_string()))
 }
 

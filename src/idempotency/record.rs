@@ -1,6 +1,6 @@
 //! Step 3: the `idempotency_keys` table, and every statement that touches it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use actix_web::http::StatusCode;
 use actix_web::http::header::HeaderValue;
@@ -201,19 +201,21 @@ pub async fn prune(db: &Database, cutoff: Moment) -> QueryResult<usize> {
     const BATCH: i64 = 200;
     let mut total = 0;
     loop {
-        let started = std::time::Instant::now();
         let batch = db.execute(move |conn| {
+            let started = Instant::now();
             let expired = keys::created_at.lt(cutoff).and(keys::claim_deadline.lt(Moment::real()));
             let ages = keys::table.filter(expired).select(keys::created_at).order(keys::created_at);
             let newest = ages.offset(BATCH - 1).first(conn).optional()?.unwrap_or(cutoff);
-            diesel::delete(keys::table.filter(expired.and(keys::created_at.le(newest))))
-                .execute(conn)
+            let oldest = keys::table.filter(expired.and(keys::created_at.le(newest)));
+            Ok((diesel::delete(oldest).execute(conn)?, started.elapsed()))
         });
-        match batch.await? {
-            0 => return Ok(total),
-            deleted => total += deleted,
+        let (deleted, took) = batch.await?;
+        if deleted == 0 {
+            return Ok(total);
         }
-        // Pruning is never urgent, so it takes a tenth of the database's time at most.
-        tokio::time::sleep(started.elapsed() * 9).await;
+        total += deleted;
+        // Pruning is never urgent, so it takes a twentieth of a connection's time at most. The
+        // wait for the connection is not counted, or a busy service would outrun its pruning.
+        tokio::time::sleep(took * 19).await;
     }
 }
