@@ -48,7 +48,7 @@ pub(crate) fn pay(
             match answer.status {
                 408 | 409 | 425 | 429 | 500.. => pause += answer.retry_after,
                 200..300 if answer.body["status"] == "pending" => {
-                    location = answer.location.or(location)
+                    location = answer.location.or(location);
                 }
                 status if status < 300 || (refused && status != 401) => {
                     std::fs::remove_file(file)?;

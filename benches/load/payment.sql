@@ -4,7 +4,6 @@ SELECT users.*, users.id AS who, users.id AS lease, users.id::text AS owner, gen
     gen_random_uuid()::text AS key, gen_random_uuid() AS claim
     FROM tokens JOIN users ON tokens.user_id = users.id
     WHERE hash = sha256(('bench-' || :n)::bytea) AND revoked_at IS NULL LIMIT 1 \gset
-SELECT * FROM idempotency_keys WHERE user_id = :owner AND key = :key LIMIT 1;
 INSERT INTO idempotency_keys
     VALUES (:owner, :key, sha256(''), NULL, NULL, NULL, NULL, :claim, now(), now())
     ON CONFLICT DO NOTHING RETURNING set_config('synchronous_commit', 'off', true);

@@ -119,6 +119,10 @@ impl Database {
         self.run_writing(work).await
     }
 
+    pub(crate) fn has_one_writer(&self) -> bool {
+        self.writer.is_some()
+    }
+
     async fn run_writing<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,

@@ -12,7 +12,7 @@ use super::builder::Settings;
 use super::{Fingerprint, Key, key_in_use, key_reused};
 use crate::clock::Moment;
 use crate::db::schema::idempotency_keys as keys;
-use crate::db::{ClaimToken, Connection, Database, insert_if_absent, update};
+use crate::db::{ClaimToken, Connection, Database, insert_if_absent, on_backend, update};
 use crate::http::{Answer, Problem};
 
 /// A key's row. With no `status` it is running, or was released or abandoned.
@@ -34,7 +34,7 @@ pub struct IdempotencyKey {
 
 impl IdempotencyKey {
     pub fn find(conn: &mut Connection, user_id: &str, key: &Key) -> QueryResult<Option<Self>> {
-        keys::table.find((user_id, key.as_str())).first(conn).optional()
+        on_backend!(conn, |conn| keys::table.find((user_id, key.as_str())).first(conn)).optional()
     }
 
     pub fn is_running(&self) -> bool {
@@ -79,10 +79,15 @@ pub async fn claim(
     let token = ClaimToken(Uuid::new_v4());
     let mut claim = Claim { user_id, key, fingerprint, token, taken_over: false };
     // A lost race means that someone else has just changed the row, so a few looks are enough.
-    for _ in 0..3 {
-        // This read makes a replay cheap. It never grants a claim: only a write below does.
-        let (user_id, key) = (claim.user_id.clone(), claim.key.clone());
-        let seen = settings.db.read(move |conn| IdempotencyKey::find(conn, &user_id, &key)).await?;
+    for look in 0..4 {
+        // Most keys are new, so it pays to insert first and read after losing. But where writers
+        // share one queue, a read keeps replays out of it. Only a write ever grants a claim.
+        let seen = if look == 0 && !settings.db.has_one_writer() {
+            None
+        } else {
+            let (user_id, key) = (claim.user_id.clone(), claim.key.clone());
+            settings.db.read(move |conn| IdempotencyKey::find(conn, &user_id, &key)).await?
+        };
 
         let now = settings.clock.now();
         let mine = claim.row(now, settings.claim_timeout);
