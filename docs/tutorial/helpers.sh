@@ -67,7 +67,7 @@ post() {
     -H 'Content-Type: application/json' -d "$2" | jq -Rsr '
       split("\r\n\r\n") as [$head, $body]
       | try ($body | fromjson | "\($head[9:12]) \(.code // .status // .kind)") catch "no answer"
-      | . + if $head // "" | test("idempotent-replayed") then " (replayed)" else "" end'
+      | . + if $head // "" | test("idempotent-replayed: true") then " (replayed)" else "" end'
 }
 
 # pay [KEY [AMOUNT [METHOD]]]

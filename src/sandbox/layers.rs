@@ -20,6 +20,8 @@ use crate::db::{AccountId, LeaseId};
 use crate::http::{Answer, MAX_BODY_BYTES, Problem, restore_body};
 use crate::idempotency::{Fingerprint, Key, KeyPolicy, Outcome, is_final};
 
+const FAULT: &str = "sandbox_fault";
+
 /// Between the claim and the handler.
 pub async fn inside_claim(
     sandbox: Data<Sandbox>,
@@ -111,7 +113,8 @@ impl Entry {
         self.request.subject = subject.map(String::from);
         self.request.status = Some(response.status().as_u16());
         self.request.handled = Some(outcome.as_str());
-        self.request.outcome = Seen::Answered(outcome);
+        self.request.outcome =
+            if answer["code"] == FAULT { Seen::Failed } else { Seen::Answered(outcome) };
         if let ("/api/leases", Some(Ok(lease))) =
             (self.request.path.as_str(), subject.map(str::parse))
         {
@@ -167,7 +170,7 @@ impl Drop for Entry {
 fn failure(fault: Fault) -> Problem {
     let detail =
         format!("The sandbox failed this request at `{}`, as its script said.", fault.at.as_str());
-    Problem::new(fault.status(), "sandbox_fault", detail)
+    Problem::new(fault.status(), FAULT, detail)
 }
 
 fn parse(body: &[u8]) -> Value {

@@ -16,6 +16,7 @@ from datetime import UTC, datetime
 
 import pytest
 import requests
+
 from conftest import BINARY, PATIENCE, ROOT, Server, environment
 
 

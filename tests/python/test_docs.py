@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from os import killpg
 
 import pytest
+
 from conftest import ROOT, environment, read_address
 
 README = ROOT / "README.md"
