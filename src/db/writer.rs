@@ -26,7 +26,9 @@ impl Writer {
         let (queue, jobs) = mpsc::channel::<Job>();
         std::thread::Builder::new().name("sqlite-writer".into()).spawn(move || {
             let mut slot = None;
-            jobs.into_iter().for_each(|job| job(&mut slot, &path));
+            for job in jobs {
+                job(&mut slot, &path);
+            }
         })?;
         Ok(Self(queue))
     }
@@ -69,4 +71,26 @@ fn with_connection<T, E: From<Error>>(
     let result = work(&mut conn);
     *slot = (result.is_ok() || conn.is_reusable()).then_some(conn);
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[actix_web::test]
+    async fn work_that_waits_too_long_never_runs_and_work_that_has_begun_ends() {
+        let folder = tempfile::tempdir().unwrap();
+        let writer = Writer::start(folder.path().join("db").display().to_string()).unwrap();
+        let ((open, gate), (note, ran)) = (mpsc::channel(), mpsc::channel());
+        let slow = writer.run(move |_| Ok::<_, Error>(gate.recv().is_ok()));
+        let late = async {
+            let result = writer.run(move |_| Ok::<_, Error>(note.send(()))).await;
+            open.send(()).unwrap();
+            result
+        };
+        let (slow, late) = tokio::join!(biased; slow, late);
+        assert_eq!(slow, Ok(true));
+        assert!(matches!(late, Err(Error::DatabaseError(..))));
+        assert!(ran.recv().is_err());
+    }
 }

@@ -146,6 +146,17 @@ fn faults_fire_in_order_and_as_often_as_asked() {
 }
 
 #[test]
+fn a_request_that_a_fault_fails_is_journalled_so_at_every_step() {
+    let world = World::new();
+    let s = world.scenario();
+    for (index, at) in ["arrived", "claimed", "committed"].into_iter().enumerate() {
+        s.fault(json!({ "at": at, "do": "fail" }));
+        s.pay(HALF).key("k").gets(500);
+        assert_eq!(s.journal()["requests"][index]["outcome"], "failed");
+    }
+}
+
+#[test]
 fn a_fault_that_makes_no_sense_is_refused_with_the_reason() {
     let world = World::new();
     let s = world.scenario();
