@@ -224,7 +224,8 @@ fn nobody_pays_twice_in_a_storm() {
             + world.db.count("refunds WHERE status = 'pending'")
             == 0
     });
-    world.pass_hours(11 * 24);
+    world.pass_hours(4 * 24);
+    world.pass_hours(7 * 24);
     for (s, intents) in &played {
         storm.check(s, intents);
     }

@@ -12,7 +12,8 @@ static AGENT: LazyLock<Agent> = LazyLock::new(|| {
     let config = Agent::config_builder().http_status_as_error(false).proxy(None);
     let config = config.max_idle_connections(256).max_idle_connections_per_host(64);
     let config = config.max_idle_age(Duration::from_secs(2));
-    config.timeout_global(Some(Duration::from_mins(2))).build().into()
+    // Long enough for the sandbox to move its clock after the largest storm.
+    config.timeout_global(Some(Duration::from_mins(10))).build().into()
 });
 
 /// Someone who calls a server. Clones follow the server when it restarts on another port.
