@@ -48,6 +48,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     db.write(|conn| conn.batch_execute(table)).await?;
 
     let once = Idempotency::builder(db, customer).key_policy(KeyPolicy::Required).build();
+    // A service that runs for days would also do this on a timer.
     once.prune().await?;
 
     let app = move || App::new().route("/orders", web::post().to(order).wrap(once.clone()));

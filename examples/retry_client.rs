@@ -24,6 +24,15 @@ struct Answer {
     body: Value,
 }
 
+impl Answer {
+    /// Whether the API turned down this very intent. A 401 or 403 comes before the key is read,
+    /// and a page with no `code` is a proxy's.
+    fn is_refusal(&self) -> bool {
+        let code = self.body["code"].as_str();
+        !matches!(self.status, 401 | 403) && code.is_some_and(|it| it != "idempotency_key_reused")
+    }
+}
+
 /// Returns the payment, or the problem that refused it. After an error the outcome is unknown,
 /// and `file` still holds the intent.
 pub(crate) fn pay(
@@ -41,16 +50,15 @@ pub(crate) fn pay(
     let mut location = None;
     for tries in 0..MAX_TRIES {
         // Jitter keeps the clients that failed together from all returning together.
-        let back_off = Duration::from_millis(250 << tries.min(6));
+        let back_off = Duration::from_millis(250) * 2_u32.pow(tries.min(6));
         let mut pause = back_off.mul_f64(1.0 - fastrand::f64() / 2.0);
         if let Ok(answer) = send(url, token, &intent, location.as_deref()) {
-            let refused = location.is_none() && answer.body["code"].is_string();
             match answer.status {
                 408 | 409 | 425 | 429 | 500.. => pause += answer.retry_after,
                 200..300 if answer.body["status"] == "pending" => {
                     location = answer.location.or(location);
                 }
-                status if status < 300 || (refused && status != 401) => {
+                status if status < 300 || (location.is_none() && answer.is_refusal()) => {
                     std::fs::remove_file(file)?;
                     return Ok(answer.body);
                 }

@@ -8,9 +8,18 @@
 //! 3. In the handler, take an [`Attempt`], and write through [`Attempt::finish`].
 //! 4. Call [`Idempotency::prune`] now and then.
 //!
-//! Beside this crate you need `actix-web = "4"` and, for your own queries, `diesel = "2.4"`. Your
-//! tables live in the same database as the keys, because that is what lets an effect and its
-//! answer commit together. This is a whole program, `examples/orders.rs`:
+//! Your tables live in the same database as the keys, and your writes use Diesel on this crate's
+//! pool. That is what lets an effect and its answer commit together.
+//!
+//! Below is a whole program, `examples/orders.rs`. Beside this crate it needs:
+//!
+//! ```toml
+//! actix-web = "4"
+//! diesel = "2.4"
+//! serde = { version = "1", features = ["derive"] }
+//! serde_json = "1"
+//! uuid = { version = "1", features = ["v4"] }
+//! ```
 //!
 //! ```no_run
 #![doc = include_str!("../examples/orders.rs")]

@@ -53,6 +53,8 @@ fn insert(db: &Db, into: &str, count: u32, values: &str) {
 
 /// Leases whose rent for this month is not billed yet, with a late fee to schedule.
 pub fn leases(db: &Db, count: u32) {
+    // Connecting makes an empty file, which any command then migrates.
+    drop(db.connect());
     assert_eq!(run(&mut rentonce(&["audit", "--database-url", &db.url])).code, 0);
     let Dialect { id_of, earlier, .. } = dialect(db);
     let (account, id, month) =

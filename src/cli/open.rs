@@ -33,6 +33,12 @@ pub enum IfNew {
 impl StoreFlags {
     pub async fn open(&self, if_new: IfNew) -> Result<Store, Failure> {
         let url = self.database_url.as_deref().unwrap_or("rentonce.db");
+        // An audit of a file that it has just created would pass, and a job would find nothing due.
+        let is_missing = !url.contains("://") && !std::path::Path::new(url).exists();
+        if is_missing && matches!(if_new, IfNew::Undecided) {
+            let hint = "Check --database-url. A sandbox's is rentonce.db in its --data-dir";
+            return Err(format!("there is no database at {url}. {hint}").into());
+        }
         let db = Database::open_with(url, self.pool_size.into(), Tables::All).await;
         let db = db.map_err(|error| {
             format!("{error}. Check --database-url, and that the server is running")

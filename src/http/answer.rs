@@ -13,7 +13,7 @@ use super::Problem;
 pub const REPLAYED: HeaderName = HeaderName::from_static("idempotent-replayed");
 
 /// The largest response that is held in memory to be stored.
-const MAX_BYTES: usize = 1024 * 1024;
+pub const MAX_ANSWER_BYTES: usize = 1024 * 1024;
 
 /// The parts of a response that are replayed: status, body, `Content-Type` and `Location`.
 ///
@@ -54,7 +54,7 @@ impl Answer {
     ) -> Result<(ServiceResponse, Self), Problem> {
         let (request, response) = response.into_parts();
         let (head, body) = response.into_parts();
-        let body = to_bytes_limited(body, MAX_BYTES).await;
+        let body = to_bytes_limited(body, MAX_ANSWER_BYTES).await;
         let body = body.map_err(Problem::internal)?.map_err(Problem::internal)?;
         let copy = Self {
             status: head.status(),

@@ -10,7 +10,7 @@ mod problem;
 mod text;
 pub mod watch;
 
-pub use answer::{Answer, REPLAYED};
+pub use answer::{Answer, MAX_ANSWER_BYTES, REPLAYED};
 pub use endpoint::{Access, Endpoint, Keys};
 pub use input::{Json, MAX_BODY_BYTES, Path, Query, is_json, read_body, restore_body};
 pub use page::{Page, PageSize, Paging};

@@ -12,9 +12,10 @@ use super::Answer;
 
 /// An error that answers as `application/problem+json`.
 ///
-/// Return it from a handler, or use `?` on a Diesel result. A database that is down or busy
-/// becomes 503, any other database error becomes 500, and both hide their cause from the client
-/// and log it through `tracing`. A 409, 429 or 503 carries `Retry-After: 1`.
+/// Return it from a handler, or use `?` on a Diesel result. A broken constraint or a missing row
+/// becomes 500. Any other error from the database becomes 503, since Diesel cannot tell a lock
+/// that timed out from a mistake in SQL. Both hide their cause from the client and log it through
+/// `tracing`, so install a subscriber to see it. A 409, 429 or 503 carries `Retry-After: 1`.
 ///
 /// ```
 /// use actix_web::http::StatusCode;

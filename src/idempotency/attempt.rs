@@ -12,7 +12,7 @@ use super::builder::Settings;
 use super::record::Claim;
 use super::{derive_id, is_final, key_in_use, key_reused};
 use crate::db::{Connection, Database};
-use crate::http::{Answer, Problem};
+use crate::http::{Answer, MAX_ANSWER_BYTES, Problem};
 
 /// An extractor for handlers behind [`Idempotency`](crate::Idempotency): one try at a request.
 ///
@@ -34,7 +34,7 @@ use crate::http::{Answer, Problem};
 /// diesel::table! { orders (id) { id -> Text } }
 ///
 /// async fn order(attempt: Attempt) -> Result<Answer, Problem> {
-///     let id = attempt.id().to_string();
+///     let id = uuid::Uuid::new_v4().to_string();
 ///     attempt
 ///         .finish(move |conn| {
 ///             diesel::insert_into(orders::table).values(orders::id.eq(&id)).execute(conn)?;
@@ -70,6 +70,10 @@ impl Attempt {
     /// after the key has expired. Give it to the row that you create, so that a retry finds that
     /// row, and to any service that you call, as its idempotency key.
     ///
+    /// Look for that row before you insert it: the id comes again after a takeover, and also when
+    /// an expired key is sent again, perhaps with another body. If the row does not match the
+    /// request, refuse it. A handler that calls only [`finish`](Self::finish) can use a random id.
+    ///
     /// Anyone who knows the user's id and the key can work it out, so it is not a secret.
     #[must_use]
     pub fn id(&self) -> Uuid {
@@ -101,7 +105,7 @@ impl Attempt {
     /// # Errors
     ///
     /// As for [`transaction`](Self::transaction). An answer that means "try again" (408, 409,
-    /// 425, 429 or 5xx) could never be replayed, so it rolls back and becomes a 500.
+    /// 425, 429 or 5xx) or is over 1 MiB could never be replayed, so it rolls back and becomes a 500.
     pub async fn finish(
         self,
         work: impl FnOnce(&mut Connection) -> Result<Answer, Problem> + Send + 'static,
@@ -109,8 +113,8 @@ impl Attempt {
         let attempt = self.clone();
         let with_answer = move |conn: &mut Connection| {
             let answer = work(conn)?;
-            if !is_final(answer.status) {
-                return Err(Problem::internal("`finish` was given an answer that is not final"));
+            if !is_final(answer.status) || answer.body.len() > MAX_ANSWER_BYTES {
+                return Err(Problem::internal("`finish` was given an answer that it cannot store"));
             }
             if let Some(claim) = attempt.claim() {
                 claim.store(conn, &answer)?;

@@ -24,7 +24,7 @@ use crate::http::{MAX_BODY_BYTES, Problem};
 /// | The key | The answer |
 /// |---|---|
 /// | is new, or its last request failed or died | The handler runs |
-/// | has an answer | That answer, with `Idempotent-Replayed: true` |
+/// | has an answer | That [`Answer`](crate::Answer): its status, body, `Content-Type` and `Location`, and no other header but `Idempotent-Replayed: true` |
 /// | is running | 409 `idempotency_key_in_use`, with `Retry-After` |
 /// | was used for a different request | 422 `idempotency_key_reused` |
 /// | is empty, malformed or repeated | 400 `idempotency_key_invalid` |
@@ -83,7 +83,8 @@ impl Idempotency {
     ///
     /// Keys belong to users, so that one user cannot read another's answer by guessing a key.
     /// `find_user` returns the caller's lasting id: not a token or a session, which can change
-    /// between a request and its retry. When it returns `None`, the answer is 401.
+    /// between a request and its retry. When it returns `None`, the answer is 401, with or
+    /// without a key.
     pub fn new(
         db: Database,
         find_user: impl Fn(&ServiceRequest) -> Option<String> + Send + Sync + 'static,

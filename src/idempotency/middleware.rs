@@ -18,7 +18,10 @@ pub async fn protect(
     mut request: ServiceRequest,
     handler: impl AsyncFnOnce(ServiceRequest) -> Result<ServiceResponse, Error>,
 ) -> Result<ServiceResponse, Error> {
-    // 1. Key. A request with none runs unprotected.
+    // 1. Key, which belongs to a user. A request with no key runs unprotected.
+    let Some(user_id) = (settings.find_user)(&request) else {
+        return Ok(request.error_response(unknown_user()));
+    };
     let key = match Key::from_headers(request.headers(), settings.key_policy) {
         Ok(Some(key)) => key,
         Ok(None) => return run(settings, &Attempt::new(settings, None), request, handler).await,
@@ -32,9 +35,6 @@ pub async fn protect(
     };
 
     // 3. Claim. The loser gets a replay, a 409 or a 422.
-    let Some(user_id) = (settings.find_user)(&request) else {
-        return Ok(request.error_response(unknown_user()));
-    };
     let attempt = match record::claim(settings, user_id, key, fingerprint).await {
         Ok(Claimed::Won(claim)) => Attempt::new(settings, Some(claim)),
         Ok(Claimed::Finished(answer)) => {

@@ -33,5 +33,5 @@ fn key_reused() -> Problem {
 }
 
 fn unknown_user() -> Problem {
-    Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", "A key needs a known user.")
+    Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", "This route needs a known user.")
 }

@@ -101,6 +101,15 @@ fn a_wrong_setting_gives_one_line_that_says_what_to_do() {
 }
 
 #[test]
+fn a_command_for_cron_refuses_a_database_that_is_not_there() {
+    let db = Db::sqlite();
+    refuses(&mut on(&db, &["audit"]), "no database at");
+    refuses(&mut on(&db, &["keys", "prune"]), "no database at");
+    refuses(on(&db, &["jobs", "run"]).args(GATEWAY), "no database at");
+    assert!(!std::path::Path::new(&db.url).exists());
+}
+
+#[test]
 fn play_money_and_real_money_never_share_a_database() {
     let live = Db::new();
     assert_eq!(run(&mut on(&live, &["accounts", "create", "--name=Real"])).code, 0);

@@ -47,12 +47,14 @@ fn the_retry_client_pays_once_through_every_trouble_and_a_restart() {
         { "at": "before_debit", "do": "fail", "status": 503, "times": 3 },
         { "at": "committed", "do": "truncate" },
         { "at": "arrived", "do": "fail", "status": 401 },
+        { "at": "arrived", "do": "fail", "status": 403 },
     ]);
     s.queue(script).gets(200);
     let token = s.tenant.token.as_ref().unwrap();
     let pay = || retry_client::pay(&world.api.url(), token, &s.payment(HALF, VISA), &file);
 
     assert!(pay().unwrap_err().to_string().contains("401"));
+    assert!(pay().unwrap_err().to_string().contains("403"));
     assert_eq!(pay().unwrap()["status"], "succeeded");
     assert_eq!((s.debits(), &s.journal()["findings"]), (vec![HALF], &json!([])));
     assert!(!file.exists());

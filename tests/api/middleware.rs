@@ -75,6 +75,11 @@ async fn fails_after_commit(runs: Data<Runs>, attempt: Attempt) -> Result<Answer
     Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "late", "It failed after its commit."))
 }
 
+async fn too_large(attempt: Attempt) -> Result<Answer, Problem> {
+    let body = "x".repeat(1024 * 1024);
+    attempt.finish(move |conn| insert(conn).and(Answer::json(StatusCode::OK, &body))).await
+}
+
 async fn echo(runs: Data<Runs>, status: Path<u16>, body: web::Bytes) -> HttpResponse {
     runs.is_first();
     let mut response = HttpResponse::build(StatusCode::from_u16(*status).unwrap());
@@ -107,6 +112,7 @@ impl Shop {
                     .route("/frozen", web::post().to(frozen).wrap(once.clone()))
                     .route("/panics", web::post().to(panics).wrap(once.clone()))
                     .route("/fails", web::post().to(fails_after_commit).wrap(once.clone()))
+                    .route("/too-large", web::post().to(too_large).wrap(once.clone()))
                     .route("/echo/{status}", web::post().to(echo).wrap(once.clone()))
                     .route("/unwrapped", web::post().to(gated))
             };
@@ -256,6 +262,13 @@ fn the_answer_commits_with_the_effect() {
 }
 
 #[test]
+fn an_answer_too_large_to_store_rolls_its_effect_back() {
+    let shop = Shop::open(|it| it);
+    shop.post("/too-large").gets_problem(500, "internal_error");
+    assert_eq!(shop.db.count("things"), 0);
+}
+
+#[test]
 fn a_client_that_leaves_does_not_cancel_the_handler() {
     let shop = Shop::open(|defaults| defaults);
     let mut socket = std::net::TcpStream::connect(&shop.client.url()["http://".len()..]).unwrap();
@@ -275,6 +288,7 @@ fn a_client_that_leaves_does_not_cancel_the_handler() {
 fn what_cannot_be_protected_is_refused_and_does_not_run() {
     let shop = Shop::open(|it| it.max_body_bytes(4));
     let stranger = Client::new(&shop.client.url()).request("POST", "/echo/200");
+    stranger.gets_problem(401, "unauthorized");
     stranger.key("k").gets_problem(401, "unauthorized");
     shop.post("/echo/200").body("text/plain", "12345").gets_problem(413, "body_too_large");
     shop.post("/unwrapped").gets_problem(500, "internal_error");

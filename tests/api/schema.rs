@@ -19,6 +19,8 @@ const POSTGRES_SHAPE: &str = "
     FROM pg_indexes WHERE schemaname = 'public'";
 
 fn shape(db: &Db, query: &str) -> Vec<String> {
+    // Connecting makes an empty file, which any command then migrates.
+    drop(db.connect());
     assert_eq!(run(&mut rentonce(&["audit", "--database-url", &db.url])).code, 0);
     let mut shape = db.texts(query);
     shape.retain(|line| !line.starts_with("__diesel"));
