@@ -14,6 +14,7 @@ launch() {
   : >"$SANDBOX/log"
   SANDBOX_PID=$(
     unset DATABASE_URL
+    set -m # In a process group of its own, it does not hear Ctrl-C at the prompt.
     cargo run --quiet -- --listen 127.0.0.1:0 --data-dir "$SANDBOX" --now 2027-01-01T09:00:00Z \
       "${SANDBOX_FLAGS[@]}" >>"$SANDBOX/log" 2>&1 &
     echo $!
@@ -63,6 +64,7 @@ skip() {
 
 # post PATH BODY [KEY]. With an empty key, curl leaves the header out.
 post() {
+  kill -0 "${SANDBOX_PID:-}" 2>/dev/null || { echo 'No sandbox is running. Type: start' && return 1; }
   curl -si --max-time 5 "$URL$1" -H "Authorization: Bearer $TOKEN" -H "Idempotency-Key: ${3:-}" \
     -H 'Content-Type: application/json' -d "$2" | jq -Rsr '
       split("\r\n\r\n") as [$head, $body]
