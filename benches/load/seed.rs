@@ -66,7 +66,7 @@ pub fn leases(db: &Db, count: u32) {
          0, 0, 0, {first}, {earlier}, {earlier}"
     );
     insert(db, "leases", count, &lease);
-    settle(db);
+    settle(db, "leases");
 }
 
 /// A tenant with a phone and a token on each of the first leases.
@@ -87,7 +87,7 @@ pub fn tenants(db: &Db) {
     });
     db.execute(&format!("INSERT INTO tokens VALUES {}", tokens.collect::<Vec<_>>().join(",")))
         .unwrap();
-    settle(db);
+    settle(db, "users, lease_tenants, tokens, leases, entries");
 }
 
 /// Past payments with their entries and their keys, which are two days old.
@@ -119,13 +119,14 @@ pub fn history(db: &Db, count: u32) {
          {random_id}, {earlier}"
     );
     insert(db, "entries", count, &entry);
-    settle(db);
+    settle(db, "idempotency_keys, payments, entries");
 }
 
-/// Does now what PostgreSQL would otherwise do in the middle of a measurement.
-fn settle(db: &Db) {
+/// Does now what PostgreSQL would otherwise do in the middle of a measurement. Like autovacuum,
+/// it leaves empty tables alone: told that one is empty, PostgreSQL scans it whole as it fills.
+fn settle(db: &Db, tables: &str) {
     if db.is_postgres() {
-        db.execute("VACUUM ANALYZE").unwrap();
+        db.execute(&format!("VACUUM ANALYZE {tables}")).unwrap();
         db.execute("CHECKPOINT").unwrap();
     }
 }

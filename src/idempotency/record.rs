@@ -208,10 +208,11 @@ pub async fn prune(db: &Database, cutoff: Moment) -> QueryResult<usize> {
     loop {
         let batch = db.execute(move |conn| {
             let started = Instant::now();
-            let expired = keys::created_at.lt(cutoff).and(keys::claim_deadline.lt(Moment::real()));
-            let ages = keys::table.filter(expired).select(keys::created_at).order(keys::created_at);
-            let newest = ages.offset(BATCH - 1).first(conn).optional()?.unwrap_or(cutoff);
-            let oldest = keys::table.filter(expired.and(keys::created_at.le(newest)));
+            let idle = keys::table.filter(keys::claim_deadline.lt(Moment::real()));
+            let ages = idle.filter(keys::created_at.le(cutoff)).select(keys::created_at);
+            let last = ages.order(keys::created_at).offset(BATCH - 1).first(conn).optional()?;
+            // One bound only: given two, SQLite may scan its index up to the further one.
+            let oldest = idle.filter(keys::created_at.le(last.unwrap_or(cutoff)));
             Ok((diesel::delete(oldest).execute(conn)?, started.elapsed()))
         });
         let (deleted, took) = batch.await?;

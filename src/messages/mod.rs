@@ -19,7 +19,7 @@ use crate::leases::Lease;
 const SHELF_LIFE: Duration = DAY.saturating_mul(7);
 
 #[derive(Queryable, Insertable)]
-#[diesel(table_name = messages)]
+#[diesel(table_name = messages, treat_none_as_default_value = false)]
 struct Message {
     id: MessageId,
     account_id: AccountId,
