@@ -12,13 +12,14 @@ start() {
 
 launch() {
   : >"$SANDBOX/log"
-  SANDBOX_PID=$(
+  # Unlike $(...), a plain subshell has its own process group, which Ctrl-C at the prompt misses.
+  (
     unset DATABASE_URL
-    set -m # In a process group of its own, it does not hear Ctrl-C at the prompt.
     cargo run --quiet -- --listen 127.0.0.1:0 --data-dir "$SANDBOX" --now 2027-01-01T09:00:00Z \
       "${SANDBOX_FLAGS[@]}" >>"$SANDBOX/log" 2>&1 &
-    echo $!
+    echo $! >"$SANDBOX/pid"
   )
+  SANDBOX_PID=$(<"$SANDBOX/pid")
   until URL=$(sed -n 's/^listening on //p' "$SANDBOX/log") && [ -n "$URL" ]; do
     kill -0 "$SANDBOX_PID" 2>/dev/null || { cat "$SANDBOX/log" && return 1; }
     sleep 0.1

@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 DEBUG_BUILD = ROOT / "target" / "debug" / "rentonce"
 BINARY = Path(os.environ.get("RENTONCE_BIN", DEBUG_BUILD)).resolve()
 PATIENCE = 60
+# A command may have to compile first.
+BUILD_PATIENCE = 1200
 
 stripe.enable_telemetry = False
 # Every call is to loopback, so none may go through a proxy.

@@ -8,7 +8,7 @@ from os import killpg
 
 import pytest
 
-from conftest import ROOT, environment, read_address
+from conftest import BUILD_PATIENCE, ROOT, environment, read_address
 
 README = ROOT / "README.md"
 TUTORIAL = ROOT / "docs" / "tutorial"
@@ -16,8 +16,6 @@ PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 LINK = re.compile(r"\]\(([^)\s]+)\)")
 END = "--- end of a command ---\n"
-# A command may have to compile first.
-BUILD_PATIENCE = 1200
 
 
 def each(pages):
