@@ -3,6 +3,7 @@
 import os
 import subprocess
 import threading
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,13 @@ def environment():
         for name, value in os.environ.items()
         if name != "DATABASE_URL" and not name.startswith("RENTONCE_")
     }
+
+
+def wait_until(condition, complaint):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, complaint
+        time.sleep(0.1)
 
 
 @dataclass

@@ -9,7 +9,6 @@ import random
 import re
 import shlex
 import subprocess
-import time
 import uuid
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -17,7 +16,7 @@ from datetime import UTC, datetime
 import pytest
 import requests
 
-from conftest import BINARY, PATIENCE, ROOT, Server, environment
+from conftest import BINARY, PATIENCE, ROOT, Server, environment, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -56,11 +55,12 @@ class Stack:
         process = self.spawn(service, entrypoint + described["command"])
         # The proxy has no health check of its own, and passes a replica's on.
         health = described.get("healthcheck", self.config["services"]["api-1"]["healthcheck"])
-        deadline = time.monotonic() + PATIENCE
-        while self.spawn(service, health["test"][1:]).wait() != 0:
+
+        def healthy():
             assert process.poll() is None, f"{service} stopped"
-            assert time.monotonic() < deadline, f"{service} never became healthy"
-            time.sleep(0.1)
+            return self.spawn(service, health["test"][1:]).wait() == 0
+
+        wait_until(healthy, f"{service} never became healthy")
         return process
 
     def documented(self, subcommand):

@@ -2,12 +2,11 @@
 
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pexpect
 
-from conftest import BUILD_PATIENCE, PATIENCE, ROOT, environment
+from conftest import BUILD_PATIENCE, ROOT, environment, wait_until
 
 PROMPT = "your turn> "
 CTRL_C = "\x03"
@@ -37,8 +36,5 @@ def test_the_sandbox_outlives_ctrl_c_and_ends_with_the_terminal():
         terminal.kill(signal.SIGHUP)
         terminal.wait()
 
-    deadline = time.monotonic() + PATIENCE
     assert not data.exists()
-    while answers(url):
-        assert time.monotonic() < deadline, "the sandbox outlived its terminal"
-        time.sleep(0.1)
+    wait_until(lambda: not answers(url), "the sandbox outlived its terminal")
