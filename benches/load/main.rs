@@ -11,6 +11,8 @@ mod audit;
 #[allow(dead_code)]
 mod db;
 mod drive;
+#[path = "../../tests/api/support/every_list.rs"]
+mod every_list;
 mod gateway;
 #[path = "../../tests/api/support/hostile.rs"]
 mod hostile;
@@ -22,6 +24,7 @@ mod peers;
 #[allow(dead_code)]
 mod process;
 mod reports;
+#[path = "../../tests/api/support/seed.rs"]
 mod seed;
 
 use db::Db;

@@ -80,7 +80,7 @@ impl Bench {
 
     pub fn with_history(&self, payments: u32) -> Db {
         let db = self.owing_rent();
-        seed::history(&db, payments);
+        seed::history(&db, payments, seed::LEASES);
         db
     }
 
@@ -133,7 +133,7 @@ impl Bench {
         seed::leases_once_migrated(&theirs, seed::QUIET_LEASE);
         assert_eq!(run(&mut other(&["jobs", "run"])).code, 0);
         seed::tenants(&theirs);
-        seed::history(&theirs, 100_000);
+        seed::history(&theirs, 100_000, seed::LEASES);
         let baseline = Process::start(&mut other(&["serve"]));
         STEADY.run(&baseline.url);
         let serve = self.warm_server(&ours, &[]);
@@ -143,8 +143,8 @@ impl Bench {
 
     pub fn size(&mut self) {
         let (small, large) = (self.with_history(100_000), self.with_history(1_000_000));
-        seed::refunds_and_events(&small);
-        seed::refunds_and_events(&large);
+        seed::for_lists(&small, 10);
+        seed::for_lists(&large, 10);
         let servers = [&small, &large].map(|db| self.warm_server(db, &[]));
         compare_lists(&servers);
         let [few, many] = self.in_turns(servers.each_ref().map(|serve| (serve, Keys::New)));

@@ -4,7 +4,7 @@ use diesel::dsl::sql;
 use diesel::expression::SqlLiteral;
 use diesel::sql_types::Bool;
 
-use crate::http::{Date, Problem};
+use crate::http::{Date, Order, PageSize, Problem};
 
 /// Limits boxed `$rows` to the page that follows `$cursor` in the order of `$column`. `$query` has
 /// the request's `order` and `limit`.
@@ -21,17 +21,23 @@ macro_rules! page_by {
 }
 pub(super) use page_by;
 
-/// Keeps the rows whose column is one of `ids`. Most tenants have one lease, and only with `=` does
-/// PostgreSQL read a page in its index's order. With a list it sorts all of the lease's rows.
-macro_rules! one_of {
-    ($rows:expr, $column:expr, $ids:expr) => {
-        match $ids.as_slice() {
-            [only] => $rows.filter($column.eq(*only)),
-            ids => $rows.filter($column.eq_any(ids.to_vec())),
-        }
-    };
+/// Adds `more` to the rows `found` for a page, and keeps those that come first by `place`.
+///
+/// A database reads one lease's rows in their index's order, but for several leases at once it
+/// sorts all their rows. So a tenant's list reads a page from each lease, and merges them here.
+pub fn merge<T, P: Ord>(
+    found: &mut Vec<T>,
+    more: Vec<T>,
+    (order, limit): (Option<Order>, PageSize),
+    place: fn(&T) -> P,
+) {
+    found.extend(more);
+    found.sort_by_key(place);
+    if order == Some(Order::Newest) {
+        found.reverse();
+    }
+    found.truncate(limit.rows() + 1);
 }
-pub(super) use one_of;
 
 /// The condition of a partial index. A database uses such an index only if the query has the
 /// condition in the same words, with no bound value.

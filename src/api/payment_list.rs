@@ -7,7 +7,7 @@ use utoipa::IntoParams;
 
 use super::access::check_lease;
 use super::export::{self, Export};
-use super::listing::{check_range, in_index, one_of};
+use super::listing::{check_range, in_index, merge};
 use super::payment_view::PaymentView;
 use crate::clock::Moment;
 use crate::db::schema::payments;
@@ -74,9 +74,14 @@ impl Export for Filter {
             last.ok_or_else(|| Problem::invalid_field("cursor", "is not from this list"))
         });
         let (last_seen, mut found) = (last_seen.transpose()?, Vec::new());
-        for stretch in self.stretches() {
-            let rows = self.within(self.matching(conn, caller)?, stretch, last_seen.as_ref());
-            found.extend(rows.limit(self.limit.and_one()).select(Payment::as_select()).load(conn)?);
+        for lease_id in self.leases(conn, caller)? {
+            for stretch in self.stretches() {
+                let rows =
+                    self.within(self.matching(lease_id, caller), stretch, last_seen.as_ref());
+                let more =
+                    rows.limit(self.limit.and_one()).select(Payment::as_select()).load(conn)?;
+                merge(&mut found, more, (self.order, self.limit), |it| (it.created_at, it.id));
+            }
         }
         let page = self.limit.page(found, |payment| payment.id);
         Ok(page.map(|payment| PaymentView::seen_by(payment, caller)))
@@ -90,18 +95,26 @@ impl Filter {
         caller.role == Role::Tenant && self.idempotency_key.is_some()
     }
 
-    fn matching(&self, conn: &mut Connection, caller: &User) -> QueryResult<Rows> {
+    /// The leases to read, one at a time. `None` stands for the whole account.
+    fn leases(&self, conn: &mut Connection, caller: &User) -> QueryResult<Vec<Option<LeaseId>>> {
+        if self.lease_id.is_some() || caller.role == Role::Manager || self.asks_for_own_key(caller)
+        {
+            return Ok(vec![self.lease_id]);
+        }
+        Ok(lease::ids_of(conn, caller.id)?.into_iter().map(Some).collect())
+    }
+
+    fn matching(&self, lease_id: Option<LeaseId>, caller: &User) -> Rows {
         let (all, in_account) =
             (payments::table.into_boxed(), payments::account_id.eq(caller.account_id));
-        let mut rows = match (self.lease_id, caller.role) {
-            (Some(id), _) => all.filter(payments::lease_id.eq(id)),
-            (None, Role::Tenant) if !self.asks_for_own_key(caller) => {
-                one_of!(all, payments::lease_id, lease::ids_of(conn, caller.id)?)
-            }
-            (None, _) => all.filter(in_account),
+        let mut rows = match lease_id {
+            Some(id) => all.filter(payments::lease_id.eq(id)),
+            None => all.filter(in_account),
         };
         if let Some(key) = &self.idempotency_key {
-            rows = rows.filter(payments::idempotency_key.eq(key.as_str().to_owned()));
+            // The index of keys starts with the account.
+            rows =
+                rows.filter(in_account.and(payments::idempotency_key.eq(key.as_str().to_owned())));
         }
         if self.asks_for_own_key(caller) {
             rows = rows.filter(payments::user_id.eq(caller.id));
@@ -123,10 +136,10 @@ impl Filter {
         if let Some(Date(to)) = self.to {
             rows = rows.filter(payments::paid_on.le(to));
         }
-        Ok(rows)
+        rows
     }
 
-    /// Where in the list the payments from `from` to `to` can be, in the list's order.
+    /// Where in the list the payments from `from` to `to` can be.
     ///
     /// A payment is made on its `paid_on`, give or take a time zone. Only an offline one can be
     /// recorded later, and those have an index of their own.
@@ -137,9 +150,6 @@ impl Filter {
         let later = last.map(|last| last + std::time::Duration::from_micros(1));
         let mut stretches = vec![Stretch { first, last, offline_only: false }];
         stretches.extend(later.map(|_| Stretch { first: later, last: None, offline_only: true }));
-        if self.order == Some(Order::Newest) {
-            stretches.reverse();
-        }
         stretches
     }
 

@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::access::{find_payment, visible};
 use super::auth::Caller;
-use super::listing::{in_index, one_of, page_by};
+use super::listing::{in_index, merge, page_by};
 use super::refund_view::RefundView;
 use super::resolution::{Resolution, Verdict};
 use super::resume::resume;
@@ -161,24 +161,29 @@ async fn list(
     Query(filter): Query<Filter>,
 ) -> Result<Answer, Problem> {
     let work = move |conn: &mut Connection| {
-        let all = refunds::table.into_boxed();
-        let rows = match (filter.payment_id, caller.role) {
+        let all = || refunds::table.into_boxed();
+        let sources = match (filter.payment_id, caller.role) {
             (Some(id), _) => {
-                all.filter(refunds::payment_id.eq(find_payment(conn, &caller, id)?.id))
+                vec![all().filter(refunds::payment_id.eq(find_payment(conn, &caller, id)?.id))]
             }
-            (None, Role::Manager) => all.filter(refunds::account_id.eq(caller.account_id)),
+            (None, Role::Manager) => vec![all().filter(refunds::account_id.eq(caller.account_id))],
             (None, Role::Tenant) => {
-                one_of!(all, refunds::lease_id, lease::ids_of(conn, caller.id)?)
+                let leases = lease::ids_of(conn, caller.id)?.into_iter();
+                leases.map(|id| all().filter(refunds::lease_id.eq(id))).collect()
             }
         };
-        let rows = match filter.needs_review {
-            Some(true) => rows.filter(in_index("needs_review")),
-            Some(false) => rows.filter(refunds::needs_review.eq(false)),
-            None => rows,
-        };
-        let rows = page_by!(rows, refunds::id, filter.cursor, filter);
-        let page =
-            filter.limit.page(rows.select(Refund::as_select()).load(conn)?, |refund| refund.id);
+        let mut found = Vec::new();
+        for rows in sources {
+            let rows = match filter.needs_review {
+                Some(true) => rows.filter(in_index("needs_review")),
+                Some(false) => rows.filter(refunds::needs_review.eq(false)),
+                None => rows,
+            };
+            let rows = page_by!(rows, refunds::id, filter.cursor, filter);
+            let more = rows.select(Refund::as_select()).load(conn)?;
+            merge(&mut found, more, (filter.order, filter.limit), |refund| refund.id);
+        }
+        let page = filter.limit.page(found, |refund| refund.id);
         Answer::ok(&page.map(RefundView::from))
     };
     cx.db.read(work).await

@@ -22,6 +22,8 @@ mod input;
 mod keys;
 mod layers;
 mod limits;
+#[cfg(target_os = "linux")]
+mod list_cost;
 mod middleware;
 mod openapi;
 mod outages;

@@ -1,4 +1,4 @@
-//! Maintenance requests, charges, offline payments, statements and messages.
+//! Maintenance requests, charges, offline payments, statements, messages and lists of them.
 
 use std::io::{BufRead, BufReader, Read, Write};
 
@@ -137,4 +137,25 @@ fn a_text_is_retried_with_the_same_key_until_the_provider_takes_it() {
     assert_eq!(first.1, json!({ "to": "+12025550101", "body": receipt }));
     assert_eq!(provide(&provider, 200), first);
     until("the outbox is empty", || world.db.count("messages") == 0);
+}
+
+#[test]
+fn a_tenants_pages_take_from_all_their_leases_in_order() {
+    let world = World::new();
+    let first = world.scenario();
+    let leases = [first.with_lease(json!({ "unit": "Garage" })), first];
+    let (mut payments, mut refunds) = (Vec::new(), Vec::new());
+    for s in [0, 1, 1, 1, 0, 1, 0].map(|which| &leases[which]) {
+        let paid = s.pay(1000).gets(201).json;
+        refunds.push(id(&s.refund(&paid, json!({})).gets(201).json));
+        payments.push(id(&paid));
+    }
+    refunds.sort();
+    for (list, mut expected) in [("payments", payments), ("refunds", refunds)] {
+        for order in ["oldest", "newest"] {
+            let rows = leases[0].tenant.list(&format!("/api/{list}?limit=2&order={order}"));
+            assert_eq!(rows.iter().map(id).collect::<Vec<_>>(), expected, "{list}, {order}");
+            expected.reverse();
+        }
+    }
 }

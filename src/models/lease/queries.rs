@@ -56,7 +56,6 @@ pub fn ids_of_tenant(tenant: UserId) -> IdsOfTenant {
     lease_tenants::table.filter(lease_tenants::tenant_id.eq(tenant)).select(lease_tenants::lease_id)
 }
 
-/// A tenant's leases. Most have one, and a list that is told which can follow that lease's index.
 pub fn ids_of(conn: &mut Connection, tenant: UserId) -> QueryResult<Vec<LeaseId>> {
     ids_of_tenant(tenant).load(conn)
 }

@@ -1,12 +1,16 @@
 //! What the tests share.
 
 mod db;
+#[cfg(target_os = "linux")]
+pub mod every_list;
 mod fixture;
 pub mod hostile;
 mod http;
 mod process;
 mod relay;
 mod scenario;
+#[expect(dead_code, reason = "the benchmark uses the rest")]
+pub mod seed;
 mod world;
 
 use std::time::{Duration, Instant};

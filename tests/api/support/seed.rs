@@ -2,8 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::db::Db;
-use crate::process::{rentonce, run};
+use super::db::Db;
+use super::process::{rentonce, run};
 
 /// Tenant `n` holds lease `n`. Both have the id `n`.
 pub const LEASES: u32 = 1000;
@@ -123,12 +123,13 @@ pub fn tenants(db: &Db) {
     settle(db, "users, lease_tenants, tokens, leases, entries");
 }
 
-/// Past payments with their entries and their keys, which are two days old.
-pub fn history(db: &Db, count: u32) {
+/// Past payments, spread over the first `leases`, with their entries and their keys, which are two
+/// days old.
+pub fn history(db: &Db, count: u32, leases: u32) {
     let Dialect { id_of, random_id, random_hex, bytes_of_hex, earlier } = dialect(db);
-    let (account, owner) = (id_of("1"), id_of(&format!("n % {LEASES} + 1")));
+    let (account, owner) = (id_of("1"), id_of(&format!("n % {leases} + 1")));
     let (hash, body) = (bytes_of_hex(&"00".repeat(32)), bytes_of_hex(&"20".repeat(400)));
-    let digits = format!("n % {LEASES} + 1");
+    let digits = format!("n % {leases} + 1");
     let user = if db.is_postgres() {
         format!("{owner}::text")
     } else {
@@ -160,14 +161,17 @@ pub fn history(db: &Db, count: u32) {
     settle(db, "idempotency_keys, payments, entries");
 }
 
-/// A refund of one in ten of the past payments, and an event for each of them.
-pub fn refunds_and_events(db: &Db) {
-    let data = "x".repeat(300);
+/// An event for each past payment, and a refund for one in `refunded_one_in`. Tenant 2 joins lease 1,
+/// and so has two leases.
+pub fn for_lists(db: &Db, refunded_one_in: u8) {
+    let (data, id_of) = ("x".repeat(300), dialect(db).id_of);
+    let (lease, tenant, below) = (id_of("1"), id_of("2"), u8::MAX / refunded_one_in);
     db.execute(&format!(
         "INSERT INTO refunds (id, payment_id, lease_id, account_id, amount, created_at, status,
             needs_review, checks)
         SELECT id, id, lease_id, account_id, 1, created_at, 'succeeded', FALSE, 0
-        FROM payments WHERE lower(gateway_intent) < '1a' ORDER BY id;
+        FROM payments WHERE lower(gateway_intent) < '{below:02x}' ORDER BY id;
+        INSERT INTO lease_tenants (lease_id, tenant_id, position) VALUES ({lease}, {tenant}, 1);
         INSERT INTO events (id, account_id, position, kind, data, created_at)
         SELECT id, account_id, ROW_NUMBER() OVER (ORDER BY id), 'payment.succeeded', '\"{data}\"', created_at
         FROM payments"
