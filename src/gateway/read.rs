@@ -1,5 +1,7 @@
 //! Reading the gateway's objects and lists.
 
+use std::collections::HashSet;
+
 use backon::BackoffBuilder;
 use reqwest::Method;
 use serde::Deserialize;
@@ -25,6 +27,8 @@ pub struct Pages<'a> {
     gateway: &'a Gateway,
     filter: Query,
     after: Option<String>,
+    /// Each cursor sent so far. A page that has one of them again would be read for ever.
+    passed: HashSet<String>,
     has_more: bool,
 }
 
@@ -35,7 +39,7 @@ impl Gateway {
     }
 
     pub fn pages(&self, filter: Query) -> Pages<'_> {
-        Pages { gateway: self, filter, after: None, has_more: true }
+        Pages { gateway: self, filter, after: None, passed: HashSet::new(), has_more: true }
     }
 
     /// The refunds or the disputes of one debit, oldest first.
@@ -80,8 +84,9 @@ impl Pages<'_> {
         let mut query = self.filter.clone();
         query.push(("limit", "100".into()));
         query.extend(self.after.clone().map(|id| ("starting_after", id)));
+        self.passed.extend(self.after.clone());
         let page: List<T> = self.gateway.get("list", &[T::PATH], &query).await?;
-        if page.data.iter().any(|object| Some(object.id()) == self.after.as_deref()) {
+        if page.data.iter().any(|object| self.passed.contains(object.id())) {
             return Err(CallError::NoAnswer(format!("the list of {} does not advance", T::PATH)));
         }
         self.after = page.data.last().map(|last| last.id().to_owned());

@@ -134,3 +134,41 @@ fn background_calls_keep_to_the_gateway_rate() {
         (started.elapsed(), u32::try_from(relay.calls("GET /v1").len()).unwrap() - 1);
     assert!(pauses >= 10 && took >= pauses * Duration::from_millis(100), "{pauses} in {took:?}");
 }
+
+#[test]
+fn an_answer_over_the_size_limit_is_no_answer_and_the_payment_settles_later() {
+    let (world, relay) = World::relayed(NO_WORKER);
+    world.switch_webhooks(false);
+    world.settle();
+    for (padding, status) in [(4_000_000, 201), (4 * 1024 * 1024, 202)] {
+        let s = world.scenario();
+        relay.script(move |call, forward| {
+            let mut answer = call.is(DEBIT).then(forward)?;
+            answer.json["padding"] = "x".repeat(padding).into();
+            Some(answer)
+        });
+        s.pay(RENT).gets(status);
+        relay.mend();
+        world.pass_hours(1);
+        assert_eq!((s.debits(), s.sums()), (vec![RENT], (0, 0)));
+    }
+}
+
+#[test]
+fn a_list_that_goes_round_in_a_circle_is_given_up() {
+    const DEBITS: &str = "GET /v1/payment_intents?";
+    let (world, relay) = World::relayed(NO_WORKER);
+    let s = world.scenario();
+    (0..3).for_each(|_| drop(s.pay(1000).gets(201)));
+    world.settle();
+    let debits = world.gateway.read("/v1/payment_intents")["data"].take();
+    for pages_in_circle in 1..=3 {
+        let page = |n: usize| json!({ "data": [debits[n % pages_in_circle]], "has_more": true });
+        relay.answer(DEBITS, (0..50).map(|n| Canned::ok(page(n))).collect());
+        relay.forget_calls();
+        let audit = world.audit();
+        assert!(audit.code == 2 && audit.stderr.contains("does not advance"), "{audit:?}");
+        assert_eq!(relay.calls(DEBITS).len(), pages_in_circle + 1);
+    }
+    relay.mend();
+}
