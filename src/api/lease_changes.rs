@@ -11,7 +11,9 @@ use super::late_fee::LateFeePatch;
 use super::lease_terms::check_tenants;
 use super::lease_view::LeaseView;
 use crate::db::{Connection, LeaseId, UserId};
-use crate::http::{Access::Manager, Answer, Date, Endpoint, Json, Name, Path, Problem, present};
+use crate::http::{
+    Access::Manager, Answer, Date, Endpoint, Json, Name, OptionalJson, Path, Problem, present,
+};
 use crate::idempotency::Attempt;
 use crate::models::lease::LockedLease;
 use crate::rules::calendar::RentChange;
@@ -159,7 +161,7 @@ async fn void(
     caller: Caller,
     attempt: Attempt,
     Path(id): Path<LeaseId>,
-    Json(Void {}): Json<Void>,
+    OptionalJson(Void {}): OptionalJson<Void>,
 ) -> Result<Answer, Problem> {
     let work = move |conn: &mut Connection| {
         lock_lease(conn, &caller, id, cx.clock.now(), |lease| {

@@ -14,7 +14,9 @@ use crate::clock::Moment;
 use crate::db::schema::maintenance_requests as requests;
 use crate::db::{Connection, LeaseId, MaintenanceId, UserId};
 use crate::http::Access::{Both, Manager, Tenant};
-use crate::http::{Answer, Description, Endpoint, Json, Order, PageSize, Path, Problem, Query};
+use crate::http::{
+    Answer, Description, Endpoint, Json, OptionalJson, Order, PageSize, Path, Problem, Query,
+};
 use crate::idempotency::Attempt;
 use crate::models::lease::ids_of_tenant;
 use crate::models::maintenance::{self, MaintenanceRequest, MaintenanceStatus};
@@ -155,7 +157,7 @@ async fn close(
     caller: Caller,
     attempt: Attempt,
     Path(id): Path<MaintenanceId>,
-    Json(Closing { note }): Json<Closing>,
+    OptionalJson(Closing { note }): OptionalJson<Closing>,
 ) -> Result<Answer, Problem> {
     let work = move |conn: &mut Connection| {
         find(conn, &caller, id)?;

@@ -10,7 +10,9 @@ use super::auth::Caller;
 use super::payment_view::{PaymentView, location};
 use super::refund_view::RefundView;
 use crate::db::{Connection, LeaseId, PaymentId, RefundId};
-use crate::http::{Access::Manager, Answer, Date, Endpoint, Json, Keys, Name, Path, Problem};
+use crate::http::{
+    Access::Manager, Answer, Date, Endpoint, Json, Keys, Name, OptionalJson, Path, Problem,
+};
 use crate::idempotency::Attempt;
 use crate::models::lease::with_lock;
 use crate::models::payment::{Origin, Payment};
@@ -111,7 +113,7 @@ async fn mark_returned(
     caller: Caller,
     attempt: Attempt,
     Path(id): Path<PaymentId>,
-    Json(Return { mistake }): Json<Return>,
+    OptionalJson(Return { mistake }): OptionalJson<Return>,
 ) -> Result<Answer, Problem> {
     let work = move |conn: &mut Connection| {
         let payment = find_payment(conn, &caller, id)?;

@@ -16,7 +16,7 @@ use crate::clock::Moment;
 use crate::db::schema::tokens;
 use crate::db::{Connection, TokenId, UserId};
 use crate::http::{
-    Access::Manager, Answer, Endpoint, Instant, Json, Keys, Paging, Path, Problem, Query,
+    Access::Manager, Answer, Endpoint, Instant, Keys, OptionalJson, Paging, Path, Problem, Query,
 };
 use crate::models::token::{self, Token};
 use crate::models::user::User;
@@ -78,7 +78,7 @@ async fn issue_token(
     cx: Data<Context>,
     caller: Caller,
     Path(id): Path<UserId>,
-    Json(new): Json<NewToken>,
+    OptionalJson(new): OptionalJson<NewToken>,
 ) -> Result<impl Responder, Problem> {
     let (now, expires_at) = (cx.clock.now(), new.expires_at.map(|instant| instant.0));
     if expires_at.is_some_and(|expires_at| expires_at <= now) {

@@ -20,26 +20,48 @@ pub fn is_json(media_type: &Mime) -> bool {
 /// A JSON object in the body. No body at all reads as `{}`.
 pub struct Json<T>(pub T);
 
-impl<T: DeserializeOwned> FromRequest for Json<T> {
+impl<T: DeserializeOwned + 'static> FromRequest for Json<T> {
     type Error = Problem;
     type Future = LocalBoxFuture<'static, Result<Self, Problem>>;
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
-        let labelled_json = request.mime_type().ok().flatten().as_ref().is_some_and(is_json);
-        let payload = payload.take();
-        Box::pin(async move {
-            let body = read_body(payload, MAX_BODY_BYTES).await?;
-            if body.is_empty() {
-                return parse(b"{}").map(Self);
-            }
-            if !labelled_json {
-                let (status, detail) =
-                    (StatusCode::UNSUPPORTED_MEDIA_TYPE, "Send Content-Type: application/json.");
-                return Err(Problem::new(status, "unsupported_media_type", detail));
-            }
-            parse(&body).map(Self)
-        })
+        let object = read_object(request.clone(), payload.take(), <[u8]>::is_empty);
+        Box::pin(async { object.await.map(Self) })
     }
+}
+
+/// The same, on a route that is usually sent no body. Clients write "nothing" in several ways, and
+/// with any `Content-Type`.
+pub struct OptionalJson<T>(pub T);
+
+impl<T: DeserializeOwned + 'static> FromRequest for OptionalJson<T> {
+    type Error = Problem;
+    type Future = LocalBoxFuture<'static, Result<Self, Problem>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        let object = read_object(request.clone(), payload.take(), |body| {
+            let marks = body.iter().filter(|byte| !byte.is_ascii_whitespace());
+            ["", "null", "{}"].iter().any(|nothing| marks.clone().eq(nothing.as_bytes()))
+        });
+        Box::pin(async { object.await.map(Self) })
+    }
+}
+
+async fn read_object<T: DeserializeOwned>(
+    request: HttpRequest,
+    payload: Payload,
+    says_nothing: fn(&[u8]) -> bool,
+) -> Result<T, Problem> {
+    let body = read_body(payload, MAX_BODY_BYTES).await?;
+    if says_nothing(&body) {
+        return parse(b"{}");
+    }
+    if !request.mime_type().ok().flatten().as_ref().is_some_and(is_json) {
+        let (status, detail) =
+            (StatusCode::UNSUPPORTED_MEDIA_TYPE, "Send Content-Type: application/json.");
+        return Err(Problem::new(status, "unsupported_media_type", detail));
+    }
+    parse(&body)
 }
 
 /// Reads a field of a merge patch, which is `None` only if it is absent. A field that `null` can

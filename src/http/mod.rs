@@ -20,7 +20,7 @@ pub mod watch;
 
 pub use answer::{Answer, REPLAYED};
 pub use endpoint::{Access, Endpoint, Keys};
-pub use input::{Json, Path, Query, present};
+pub use input::{Json, OptionalJson, Path, Query, present};
 pub use intake::{MAX_BODY_BYTES, read_body, restore_body};
 pub use page::{Order, Page, PageSize, Paging};
 pub use problem::Problem;

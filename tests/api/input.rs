@@ -90,3 +90,36 @@ fn every_error_links_to_its_explanation() {
         assert!(page.contains(&format!("<dt id={}>", code.as_str().unwrap())), "{code}");
     }
 }
+
+/// The first release read no body on these routes, so its clients can send an empty one in any way.
+#[test]
+fn a_route_that_needs_no_body_takes_an_empty_one_however_it_is_written() {
+    let world = World::new();
+    let s = world.scenario();
+    let leak = json!({ "lease_id": s.lease_id, "description": "Leak" });
+    let filed = s.tenant.post("/api/maintenance-requests", leak).gets(201);
+    let cheque =
+        json!({ "amount": HALF, "method": "cash", "reference": "1", "received_on": "2027-01-09" });
+    let paid = s.manager.post(&s.path("/offline-payments"), cheque).gets(201);
+    let bodies = [
+        ("application/json", "null"),
+        ("application/json", "\r\n"),
+        ("application/x-www-form-urlencoded", "{}"),
+        ("text/plain;charset=UTF-8", "{ }\n"),
+    ];
+    for (path, status) in [
+        (format!("{}/close", filed.location()), 200),
+        (format!("{}/return", paid.location()), 200),
+        (format!("/api/users/{}/tokens", s.tenant_ids[0]), 201),
+    ] {
+        let send = |(media_type, body)| s.manager.request("POST", &path).body(media_type, body);
+        for body in bodies {
+            send(body).gets(status);
+        }
+        send(("text/plain", "note=x")).gets_problem(415, "unsupported_media_type");
+    }
+
+    // Taken as empty, a client's stray `null` would refund everything.
+    let debit = s.pay(HALF).gets(201).json;
+    s.refund(&debit, Value::Null).gets_problem(422, "invalid_field");
+}
