@@ -15,6 +15,7 @@ mod checks;
 mod collecting;
 mod commands;
 mod crashes;
+mod deployment;
 mod docs;
 mod examples;
 mod fake_gateway;

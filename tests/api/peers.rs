@@ -1,4 +1,4 @@
-//! Peers that are slow or greedy, and hosts that are set up in other ways.
+//! Peers that are slow or greedy.
 
 use std::io::Read;
 use std::process::Stdio;
@@ -154,46 +154,23 @@ fn a_log_that_nobody_reads_stops_nothing() {
 }
 
 #[test]
-fn the_sandbox_works_with_a_proxy_set_and_with_no_certificates() {
-    let folder = tempfile::tempdir().unwrap();
-    let with_odd_host = |args: &[&str]| {
-        let mut command = rentonce(args);
-        command.current_dir(folder.path()).env_remove("NO_PROXY").env_remove("no_proxy");
-        command.env("http_proxy", "http://127.0.0.1:1").env("SSL_CERT_DIR", folder.path());
-        command.env("SSL_CERT_FILE", folder.path().join("none.pem"));
-        command
-    };
-    let sandbox = Process::start(&mut with_odd_host(&["sandbox"]));
-    Scenario::new(&Client::new(&sandbox.url)).pay(HALF).gets(201);
-
-    let serve = [
-        "serve",
-        "--listen=127.0.0.1:0",
-        "--gateway-url=https://127.0.0.1:1",
-        "--gateway-key=sk_test_1",
-    ];
-    let refused = run(&mut with_odd_host(&serve));
-    assert!(refused.stderr.contains("CA certificates"), "{refused:?}");
-}
-
-#[test]
 #[ignore = "needs PostgreSQL"]
-fn a_database_that_has_become_read_only_is_not_ready_and_its_connections_are_dropped() {
-    let world = World::new();
-    let s = world.scenario();
-    let name = &world.db.texts("SELECT CAST(current_database() AS TEXT) AS text")[0];
-    let set_read_only = |value: &str| {
-        let change = format!(
-            "BEGIN READ WRITE; ALTER DATABASE {name} SET default_transaction_read_only = {value}; COMMIT"
-        );
-        world.db.execute(&change).unwrap();
+fn reads_that_are_stuck_leave_half_of_the_pool_for_payments() {
+    use diesel::connection::SimpleConnection;
+    let world = World::with(&["--pool-size=8"]);
+    let (greedy, s) = (world.scenario(), world.scenario());
+    let mut holder = world.db.connect();
+    holder.batch_execute("BEGIN; LOCK TABLE maintenance_requests").unwrap();
+    let list = greedy.manager.request("GET", "/api/maintenance-requests");
+    let reads: Vec<_> = (0..16).map(|_| list.in_background()).collect();
+    let stuck = || {
+        world.db.count(
+            "pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'",
+        )
     };
-    set_read_only("on");
-    let others = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
-    world.db.execute(others).unwrap();
-    for _ in 0..20 {
-        world.api.request("GET", "/readyz").gets(503);
-    }
-    set_read_only("off");
-    assert_eq!(s.pay(HALF).key("k").persist().status, 201);
+    until("the reads are stuck", || stuck() >= 4);
+    s.pay(HALF).gets(201);
+    assert!(stuck() <= 4);
+    drop(holder);
+    assert!(reads.into_iter().all(|read| read.join().unwrap().is_some()));
 }

@@ -1,5 +1,8 @@
 //! Jobs go on beside bad rows and a busy database.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
 use diesel::connection::SimpleConnection;
 
 use super::steps::*;
@@ -68,6 +71,29 @@ fn an_autopay_that_the_gateway_refuses_fails_and_is_texted_even_when_it_is_late(
     world.pass_hours(1);
     assert_eq!((column(&s.payments(), "status"), s.sums()), (json!(["failed"]), (RENT, 0)));
     assert_texted(&s, "was declined");
+}
+
+#[test]
+fn autopay_makes_as_many_calls_at_once_as_the_worker_is_wide() {
+    const WIDTH: usize = 6;
+    let (world, relay) = World::relayed(&["--worker-interval=1h", "--worker-width=6"]);
+    let s = world.scenario();
+    for _ in 0..2 * WIDTH {
+        turn_on_autopay(&s.with_lease(json!({ "starts_on": "2027-02-01" })), RENT);
+    }
+    let (open, most_open) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let most = most_open.clone();
+    relay.script(move |call, forward| {
+        call.is(DEBIT).then(|| {
+            most.fetch_max(open.fetch_add(1, SeqCst) + 1, SeqCst);
+            until("that many calls are open", || most.load(SeqCst) >= WIDTH);
+            let answer = forward();
+            open.fetch_sub(1, SeqCst);
+            answer
+        })
+    });
+    world.go_to("2027-02-01T12:00:00Z");
+    assert_eq!((most_open.load(SeqCst), s.debits()), (WIDTH, vec![RENT; 2 * WIDTH]));
 }
 
 #[test]
