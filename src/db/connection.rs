@@ -48,13 +48,14 @@ const POSTGRES_SESSION: &str = "
 const POSTGRES_SOCKET: &str = "connect_timeout=5&tcp_user_timeout=10000&keepalives_idle=5&keepalives_interval=2\
     &target_session_attrs=read-write";
 
-/// With a longer log than the default, a checkpoint copies a busy page once and not eight times.
+/// A checkpoint copies each page in the log to the database once, however often it was written. So
+/// a long log, here 24,000 pages, saves much of the copying.
 /// A reader's cache is emptied by every commit, so it is small.
 const SQLITE_SESSION: &str = "
     PRAGMA busy_timeout = 3000;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
-    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA wal_autocheckpoint = 24000;
     PRAGMA cache_size = -512;
     PRAGMA foreign_keys = ON;";
 
