@@ -143,8 +143,8 @@ impl Bench {
 
     pub fn size(&mut self) {
         let (small, large) = (self.with_history(100_000), self.with_history(1_000_000));
-        seed::for_lists(&small, 10);
-        seed::for_lists(&large, 10);
+        seed::for_lists(&small);
+        seed::for_lists(&large);
         let servers = [&small, &large].map(|db| self.warm_server(db, &[]));
         compare_lists(&servers);
         let [few, many] = self.in_turns(servers.each_ref().map(|serve| (serve, Keys::New)));

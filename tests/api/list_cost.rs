@@ -34,7 +34,7 @@ fn no_list_reads_through_the_history() {
     seed::leases(&db, seed::QUIET_LEASE);
     seed::tenants(&db);
     seed::history(&db, PAYMENTS, 2);
-    seed::for_lists(&db, 1);
+    seed::for_lists(&db);
     db.execute("UPDATE leases SET bill_at = NULL").unwrap();
     let gateway = ["--gateway-url=http://127.0.0.1:1", "--gateway-key=sk_test_1"];
     let flags = ["serve", "--pool-size=1", "--worker-interval=1h", "--database-url", &db.url];

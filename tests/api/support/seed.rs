@@ -161,16 +161,16 @@ pub fn history(db: &Db, count: u32, leases: u32) {
     settle(db, "idempotency_keys, payments, entries");
 }
 
-/// An event for each past payment, and a refund for one in `refunded_one_in`. Tenant 2 joins lease 1,
-/// and so has two leases.
-pub fn for_lists(db: &Db, refunded_one_in: u8) {
+/// An event and a refund for each past payment, so that even one lease's lists fill a page. Tenant 2
+/// joins lease 1, and so has two leases.
+pub fn for_lists(db: &Db) {
     let (data, id_of) = ("x".repeat(300), dialect(db).id_of);
-    let (lease, tenant, below) = (id_of("1"), id_of("2"), u8::MAX / refunded_one_in);
+    let (lease, tenant) = (id_of("1"), id_of("2"));
     db.execute(&format!(
         "INSERT INTO refunds (id, payment_id, lease_id, account_id, amount, created_at, status,
             needs_review, checks)
         SELECT id, id, lease_id, account_id, 1, created_at, 'succeeded', FALSE, 0
-        FROM payments WHERE lower(gateway_intent) < '{below:02x}' ORDER BY id;
+        FROM payments ORDER BY id;
         INSERT INTO lease_tenants (lease_id, tenant_id, position) VALUES ({lease}, {tenant}, 1);
         INSERT INTO events (id, account_id, position, kind, data, created_at)
         SELECT id, account_id, ROW_NUMBER() OVER (ORDER BY id), 'payment.succeeded', '\"{data}\"', created_at
