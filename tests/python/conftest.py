@@ -76,15 +76,15 @@ def read_address(process, prefix, log):
 
 
 @pytest.fixture
-def start(tmp_path_factory):
-    """Starts `sandbox` or `gateway` on a free port with new data, until the test ends."""
+def launch():
+    """Runs a server in a folder and on a free port, until the test ends."""
     with ExitStack() as cleanup:
 
-        def start(command, *flags):
-            folder = tmp_path_factory.mktemp(command)
+        def launch(folder, command, *flags):
             log = folder / "stderr.log"
             process = subprocess.Popen(
-                [BINARY, command, "--listen", "127.0.0.1:0", "--data-dir", folder, *flags],
+                [BINARY, command, "--listen", "127.0.0.1:0", *flags],
+                cwd=folder,
                 env=environment(),
                 stdout=subprocess.PIPE,
                 stderr=cleanup.enter_context(log.open("w")),
@@ -97,7 +97,18 @@ def start(tmp_path_factory):
                 gateway_url = read_address(process, "fake gateway at ", log)
             return Server(url, gateway_url, folder)
 
-        yield start
+        yield launch
+
+
+@pytest.fixture
+def start(launch, tmp_path_factory):
+    """Launches `sandbox` or `gateway` with new data."""
+
+    def start(command, *flags):
+        folder = tmp_path_factory.mktemp(command)
+        return launch(folder, command, "--data-dir", folder, *flags)
+
+    return start
 
 
 @pytest.fixture
