@@ -20,6 +20,7 @@ mod docs;
 mod examples;
 mod fake_gateway;
 mod input;
+mod key_store;
 mod keys;
 mod layers;
 mod limits;

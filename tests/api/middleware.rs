@@ -1,7 +1,6 @@
 //! The middleware as a library, around handlers that have nothing to do with rent.
 
 use std::io::Write;
-use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -12,7 +11,6 @@ use actix_web::web::{self, Data, Path};
 use actix_web::{App, HttpResponse, HttpServer, rt};
 use diesel::connection::SimpleConnection;
 use rentonce::{Answer, Attempt, Connection, Database, Idempotency, IdempotencyBuilder, Problem};
-use rentonce_idempotency::{Answer as StoredAnswer, DieselStore, conformance};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::support::*;
@@ -283,42 +281,6 @@ fn a_plain_answer_too_large_to_store_is_sent_and_its_effect_is_not_repeated() {
     assert_eq!(shop.post("/too-large-plain").gets(200).text.len(), 1024 * 1024 + 1);
     shop.post("/too-large-plain").gets_problem(410, "idempotency_answer_not_stored");
     assert_eq!(shop.runs(), 1);
-}
-
-#[actix_web::test]
-async fn the_services_database_passes_the_suite_for_stores() {
-    let db = Db::new();
-    let store = DieselStore::from_pool(Database::open(&db.url).await.unwrap());
-    db.execute("CREATE TABLE things (id TEXT)").unwrap();
-    conformance::check_store(store.clone()).await;
-    conformance::check_transactions(store, Things(Rc::new(db))).await;
-}
-
-#[derive(Clone)]
-struct Things(Rc<Db>);
-
-type StoreAttempt = rentonce_idempotency::Attempt<DieselStore<Connection>>;
-
-impl conformance::Effects<DieselStore<Connection>> for Things {
-    async fn add(&self, attempt: &StoreAttempt, name: String) -> bool {
-        let insert = format!("INSERT INTO things VALUES ('{name}')");
-        attempt.transaction(move |conn| conn.batch_execute(&insert)).await.is_ok()
-    }
-
-    async fn finish(
-        &self,
-        attempt: StoreAttempt,
-        name: String,
-        answer: Option<StoredAnswer>,
-    ) -> Option<StoredAnswer> {
-        let insert = format!("INSERT INTO things VALUES ('{name}')");
-        let answer = answer.ok_or(diesel::NotFound);
-        attempt.finish(move |conn| conn.batch_execute(&insert).and(answer)).await.ok()
-    }
-
-    async fn count(&self, name: String) -> i64 {
-        self.0.count(&format!("things WHERE id = '{name}'")).try_into().unwrap()
-    }
 }
 
 #[test]
