@@ -12,7 +12,7 @@ x-rentonce: &rentonce
 
 x-api: &api
   <<: *rentonce
-  command: [serve, --listen, "0.0.0.0:8080", --require-key]
+  command: [serve, --listen, "0.0.0.0:8080"]
   environment:
     DATABASE_URL: postgres://rentonce:rentonce@postgres:5432/rentonce
     RENTONCE_GATEWAY_URL: http://gateway:8080
@@ -46,6 +46,7 @@ services:
     environment:
       RENTONCE_GATEWAY_KEY: sk_test_compose
       RENTONCE_WEBHOOK_SECRET: whsec_compose
+      RENTONCE_PUBLIC_URL: http://127.0.0.1:8080
       RENTONCE_WEBHOOK_URL: http://proxy:8080/webhooks/gateway
     volumes: [gateway:/data]
 
@@ -72,12 +73,18 @@ configs:
       }
       :8080 {
         bind 0.0.0.0
+        @hosted_pages path /fake/checkout/* /fake/3d-secure/*
+        reverse_proxy @hosted_pages gateway:8080 {
+          transport http {
+            keepalive off
+          }
+        }
         reverse_proxy api-1:8080 api-2:8080 {
           lb_policy round_robin
           lb_try_duration 5s
           transport http {
-            # A replica closes a connection that has been idle for five seconds.
-            keepalive 4s
+            # A replica closes a connection that has been idle for 75 seconds.
+            keepalive 60s
           }
         }
       }

@@ -20,12 +20,13 @@ use crate::db::Connection;
 use crate::http::limits::{Admission, RateLimit};
 use crate::http::watch::{REQUEST_ID, only_problems, watch};
 use crate::http::{Access, Answer, Endpoint, Keys, Problem, REPLAYED};
-use crate::http::{docs, intake, openapi, outflow};
+use crate::http::{docs, intake, openapi, outflow, upgrade};
 use crate::idempotency::{self, Idempotency};
 use crate::metrics::METRICS;
 use crate::models::payment;
 use crate::playground::failure::html_pages;
 use crate::rules::status::PaymentStatus;
+use crate::sandbox::origins::only_local_pages;
 use crate::sandbox::{self, Sandbox};
 use crate::workflows::context::Context;
 
@@ -37,7 +38,7 @@ pub struct Service {
     pub cx_for_reading: Data<Context>,
     pub idempotency: Idempotency,
     /// The same, but it may require a key.
-    pub idempotency_for_money: Idempotency,
+    pub idempotency_for_posts: Idempotency,
     pub rate_limit: Arc<RateLimit>,
     pub admission: Admission,
     pub cors_origins: Vec<String>,
@@ -86,7 +87,8 @@ impl Service {
             resources.insert(path, resource.route(route));
         }
 
-        let admission = self.admission.clone();
+        let (admission, origins) = (self.admission.clone(), Rc::new(self.cors_origins.clone()));
+        let local_pages = move |request, next| only_local_pages(origins.clone(), request, next);
         App::new()
             .app_data(self.cx.clone())
             .service(resources.into_values().collect::<Vec<_>>())
@@ -102,9 +104,11 @@ impl Service {
             })
             .wrap(from_fn(move |request, next| admission.clone().admit(request, next)))
             .wrap(Compat::new(self.cors()))
+            .wrap(Compat::new(Condition::new(in_sandbox, from_fn(local_pages))))
             .wrap(from_fn(only_problems))
             .wrap(Compat::new(Condition::new(in_sandbox, from_fn(html_pages))))
             .wrap(from_fn(watch))
+            .wrap(from_fn(upgrade::decline))
             .wrap(from_fn(intake::hold))
     }
 
@@ -126,7 +130,7 @@ impl Service {
         route = match keys {
             Keys::Ignored => route,
             Keys::Honoured => route.wrap(self.idempotency.clone()),
-            Keys::MovesMoney => route.wrap(self.idempotency_for_money.clone()),
+            Keys::Expected => route.wrap(self.idempotency_for_posts.clone()),
         };
         let rate_limit = self.rate_limit.clone();
         route = route.wrap(from_fn(
@@ -178,10 +182,11 @@ impl Service {
     }
 
     fn cors(&self) -> Cors {
-        let (open, origins) = (self.sandbox.is_some(), self.cors_origins.clone());
+        let (in_sandbox, origins) = (self.sandbox.is_some(), self.cors_origins.clone());
+        // In a sandbox, `only_local_pages` has refused the others already.
         let cors = Cors::default()
             .allowed_origin_fn(move |origin, _| {
-                open || origins.iter().any(|allowed| origin == allowed)
+                in_sandbox || origins.iter().any(|allowed| origin == allowed)
             })
             .allowed_methods(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"])
             .expose_headers([
@@ -193,7 +198,7 @@ impl Service {
                 WWW_AUTHENTICATE,
             ])
             .max_age(3600);
-        if open {
+        if in_sandbox {
             cors.allow_any_header()
         } else {
             cors.allowed_headers([AUTHORIZATION, CONTENT_TYPE, idempotency::HEADER])

@@ -22,7 +22,7 @@ const EXPLANATIONS: &[(&str, &str)] = &[
     ),
     (
         "idempotency_key_missing",
-        "This server requires an <code>Idempotency-Key</code> header on routes that move money. Nothing was done.",
+        "This server requires an <code>Idempotency-Key</code> header on each <code>POST</code> that takes one. Nothing was done.",
     ),
     (
         "idempotency_key_reused",
@@ -48,6 +48,10 @@ const EXPLANATIONS: &[(&str, &str)] = &[
     ),
     ("method_not_allowed", "The route exists, but not with this HTTP method."),
     ("not_found", "There is no such route or record, or it is not yours to see."),
+    (
+        "origin_not_allowed",
+        "A sandbox takes requests only from pages on this machine. Allow another origin with <code>--cors-origin</code>.",
+    ),
     (
         "payment_declined",
         "The payment failed, and no money moved. <code>decline_code</code> says why. To pay another way, use a new key.",

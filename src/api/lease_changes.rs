@@ -10,9 +10,11 @@ use super::auth::Caller;
 use super::late_fee::LateFeePatch;
 use super::lease_terms::check_tenants;
 use super::lease_view::LeaseView;
+use super::resume::is_first_time;
 use crate::db::{Connection, LeaseId, UserId};
 use crate::http::{
-    Access::Manager, Answer, Date, Endpoint, Json, Name, OptionalJson, Path, Problem, present,
+    Access::Manager, Answer, Changes, Date, Endpoint, Json, Name, OptionalJson, Path, Problem,
+    present,
 };
 use crate::idempotency::Attempt;
 use crate::models::lease::LockedLease;
@@ -92,7 +94,7 @@ async fn patch(
     caller: Caller,
     attempt: Attempt,
     Path(id): Path<LeaseId>,
-    Json(patch): Json<LeasePatch>,
+    Changes { fields: patch, .. }: Changes<LeasePatch>,
 ) -> Result<Answer, Problem> {
     let work = move |conn: &mut Connection| {
         change_lease(conn, &caller, id, cx.clock.now(), |lease| {
@@ -119,9 +121,12 @@ async fn change_rent(
     Json(new): Json<NewRent>,
 ) -> Result<Answer, Problem> {
     let change = RentChange { effective_on: new.effective_on.0, rent: new.rent.0 };
+    let this = attempt.clone();
     let work = move |conn: &mut Connection| {
         change_lease(conn, &caller, id, cx.clock.now(), |lease| {
-            lease_change::change_rent(lease, &change)?;
+            if is_first_time(lease.conn, &this)? {
+                lease_change::change_rent(lease, &change)?;
+            }
             Answer::created(&format!("/api/leases/{id}"), &LeaseView::of_locked(lease)?)
         })
     };
@@ -142,10 +147,12 @@ async fn move_out(
     Path(id): Path<LeaseId>,
     Json(MoveOut { ends_on }): Json<MoveOut>,
 ) -> Result<Answer, Problem> {
-    let now = cx.clock.now();
+    let (this, now) = (attempt.clone(), cx.clock.now());
     let work = move |conn: &mut Connection| {
         change_lease(conn, &caller, id, now, |lease| {
-            lease_change::set_last_day(lease, Some(ends_on.0))?;
+            if is_first_time(lease.conn, &this)? {
+                lease_change::set_last_day(lease, Some(ends_on.0))?;
+            }
             Answer::ok(&LeaseView::of_locked(lease)?)
         })
     };

@@ -8,13 +8,13 @@ use diesel::prelude::*;
 use diesel::sql_types::Text;
 use serde::Deserialize;
 use utoipa::IntoParams;
-use uuid::Uuid;
 
 use super::access::{find_lease, find_user};
 use super::auth::Caller;
 use super::lease_terms::{self, NewLease};
 use super::lease_view::LeaseView;
-use super::listing::page_by;
+use super::listing::page_by_age;
+use super::resume::is_first_time;
 use crate::clock::Moment;
 use crate::db::schema::leases;
 use crate::db::{Backend, Connection, LeaseId, UserId};
@@ -47,9 +47,13 @@ async fn create(
     attempt: Attempt,
     Json(terms): Json<NewLease>,
 ) -> Result<Answer, Problem> {
-    let (id, now) = (LeaseId(Uuid::now_v7()), cx.clock.now());
+    let (this, id, now) = (attempt.clone(), LeaseId(attempt.id()), cx.clock.now());
     let work = move |conn: &mut Connection| {
-        let lease = lease_terms::create(conn, id, caller.account_id, &terms, now)?;
+        let lease = if is_first_time(conn, &this)? {
+            lease_terms::create(conn, id, caller.account_id, &terms, now)?
+        } else {
+            find_lease(conn, &caller, id)?
+        };
         Answer::created(&format!("/api/leases/{id}"), &LeaseView::load(conn, lease, now)?)
     };
     attempt.finish(work).await
@@ -110,7 +114,8 @@ async fn list(
         if let Some(tenant) = filter.tenant_id {
             find_user(conn, &caller, tenant)?;
         }
-        let rows = page_by!(filter.rows(&caller, now), leases::id, filter.cursor, filter);
+        let rows =
+            page_by_age!(conn, &caller, filter.rows(&caller, now), leases, filter.cursor, filter);
         let mut page = filter.limit.page(rows.select(Lease::as_select()).load(conn)?, |it| it.id);
         page.data.retain(|lease| filter.active != Some(lease.has_ended_by(lease.date_at(now))));
         Answer::ok(&page.try_map(|lease| LeaseView::load(conn, lease, now))?)

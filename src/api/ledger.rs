@@ -6,17 +6,17 @@ use chrono::NaiveDate;
 use diesel::prelude::*;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use uuid::Uuid;
 
 use super::access::{LEASE_VOID, change_lease, check_lease, find_lease};
 use super::auth::Caller;
 use super::entry_view::EntryView;
 use super::lease_view::LeaseView;
-use super::listing::{in_index, page_by};
+use super::listing::{in_index, page_by, page_by_age};
+use super::resume::is_first_time;
 use crate::db::schema::{entries, leases};
 use crate::db::{Connection, EntryId, LeaseId};
 use crate::http::Access::{Both, Manager};
-use crate::http::{Answer, Category, Date, Description, Endpoint, Json, Keys, Order, Page};
+use crate::http::{Answer, Category, Date, Description, Endpoint, Json, Order, Page};
 use crate::http::{PageSize, Paging, Path, Problem, Query};
 use crate::idempotency::Attempt;
 use crate::models::entry::{Entry, EntryKind, NewEntry};
@@ -29,7 +29,6 @@ use crate::workflows::lease_change;
 pub fn endpoints() -> Vec<Endpoint> {
     let adjustment = |path, kind, summary| {
         Endpoint::new(Method::POST, path, Manager, move |a, b, c, d, e| adjust(kind, a, b, c, d, e))
-            .keys(Keys::MovesMoney)
             .summary(summary)
             .body::<Adjustment>()
             .answers::<EntryView>(201)
@@ -76,13 +75,20 @@ async fn adjust(
 ) -> Result<Answer, Problem> {
     let Adjustment { amount, description, effective_on, category } = adjustment;
     let amount = if kind == EntryKind::Credit { -amount.0 } else { amount.0 };
-    let new = NewEntry::new(format!("manual:{}", Uuid::now_v7()), kind, amount, description.0);
+    // The source is what makes an entry unique. Its id keeps the lists in the order of posting.
+    let (this, source) = (attempt.clone(), format!("manual:{}", attempt.id()));
+    let new = NewEntry::new(source, kind, amount, description.0);
     let (effective_on, category) = (effective_on.map(|day| day.0), category.map(|name| name.0));
     let new = NewEntry { effective_on, category, ..new };
     let work = move |conn: &mut Connection| {
-        let entry = change_lease(conn, &caller, id, cx.clock.now(), |lease| {
-            lease_change::adjust(lease, new)
-        })?;
+        let entry = if is_first_time(conn, &this)? {
+            change_lease(conn, &caller, id, cx.clock.now(), |lease| {
+                lease_change::adjust(lease, new)
+            })?
+        } else {
+            let first = entries::lease_id.eq(id).and(entries::source.eq(new.source));
+            entries::table.filter(first).select(Entry::as_select()).first(conn)?
+        };
         Answer::created(&format!("/api/leases/{id}/entries/{}", entry.id), &EntryView::from(entry))
     };
     attempt.finish(work).await
@@ -190,7 +196,7 @@ async fn overdue(
                 leases::account_id.eq(caller.account_id).and(leases::balance.gt(leases::pending)),
             )
             .into_boxed();
-        let owing = page_by!(owing, leases::id, paging.cursor.map(LeaseId), paging);
+        let owing = page_by_age!(conn, &caller, owing, leases, paging.cursor.map(LeaseId), paging);
         let owing =
             paging.limit.page(owing.select(Lease::as_select()).load(conn)?, |lease| lease.id);
         let mut data = Vec::new();

@@ -21,6 +21,28 @@ macro_rules! page_by {
 }
 pub(super) use page_by;
 
+/// The same in the order of creation, for a `$table` whose ids are derived from keys. The cursor is
+/// the id of one of the `$caller`'s account's rows.
+macro_rules! page_by_age {
+    ($conn:expr, $caller:expr, $rows:expr, $table:ident, $cursor:expr, $query:expr) => {{
+        let (at, id, mut rows) =
+            ($table::created_at, $table::id, $rows.limit($query.limit.and_one()));
+        let newest_first = $query.order == Some($crate::http::Order::Newest);
+        if let Some(cursor) = $cursor {
+            let last = $table::table.find(cursor).filter($table::account_id.eq($caller.account_id));
+            let made: $crate::clock::Moment = (last.select(at).first($conn).optional()?)
+                .ok_or_else(|| Problem::invalid_field("cursor", "is not from this list"))?;
+            rows = if newest_first {
+                rows.filter(at.le(made)).filter(at.lt(made).or(id.lt(cursor)))
+            } else {
+                rows.filter(at.ge(made)).filter(at.gt(made).or(id.gt(cursor)))
+            };
+        }
+        if newest_first { rows.order((at.desc(), id.desc())) } else { rows.order((at, id)) }
+    }};
+}
+pub(super) use page_by_age;
+
 /// Adds `more` to the rows `found` for a page, and keeps those that come first by `place`.
 ///
 /// A database reads one lease's rows in their index's order, but for several leases at once it

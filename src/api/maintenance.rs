@@ -1,15 +1,15 @@
-//! Maintenance requests. Protecting them takes only the middleware and `Attempt::finish`.
+//! Maintenance requests. Filing one is the shortest example of a record that is made only once.
 
 use actix_web::http::Method;
 use actix_web::web::Data;
 use diesel::prelude::*;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use uuid::Uuid;
 
 use super::access::{check_lease, visible};
 use super::auth::Caller;
-use super::listing::page_by;
+use super::listing::page_by_age;
+use super::resume::is_first_time;
 use crate::clock::Moment;
 use crate::db::schema::maintenance_requests as requests;
 use crate::db::{Connection, LeaseId, MaintenanceId, UserId};
@@ -79,8 +79,9 @@ async fn file(
     attempt: Attempt,
     Json(new): Json<NewMaintenanceRequest>,
 ) -> Result<Answer, Problem> {
+    let (this, id) = (attempt.clone(), MaintenanceId(attempt.id()));
     let request = MaintenanceRequest {
-        id: MaintenanceId(Uuid::now_v7()),
+        id,
         account_id: tenant.account_id,
         lease_id: new.lease_id,
         tenant_id: tenant.id,
@@ -92,11 +93,10 @@ async fn file(
     };
     let work = move |conn: &mut Connection| {
         check_lease(conn, &tenant, request.lease_id)?;
-        request.insert(conn)?;
-        Answer::created(
-            &format!("/api/maintenance-requests/{}", request.id),
-            &RequestView::from(request),
-        )
+        if is_first_time(conn, &this)? {
+            request.insert(conn)?;
+        }
+        Answer::created(&format!("/api/maintenance-requests/{id}"), &find(conn, &tenant, id)?)
     };
     attempt.finish(work).await
 }
@@ -130,7 +130,7 @@ async fn list(
         if let Some(status) = filter.status {
             rows = rows.filter(requests::status.eq(status));
         }
-        let rows = page_by!(rows, requests::id, filter.cursor, filter);
+        let rows = page_by_age!(conn, &caller, rows, requests, filter.cursor, filter);
         let rows = rows.select(MaintenanceRequest::as_select()).load(conn)?;
         Answer::ok(&filter.limit.page(rows, |row| row.id).map(RequestView::from))
     };

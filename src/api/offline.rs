@@ -11,7 +11,7 @@ use super::payment_view::{PaymentView, location};
 use super::refund_view::RefundView;
 use crate::db::{Connection, LeaseId, PaymentId, RefundId};
 use crate::http::{
-    Access::Manager, Answer, Date, Endpoint, Json, Keys, Name, OptionalJson, Path, Problem,
+    Access::Manager, Answer, Date, Endpoint, Json, Name, OptionalJson, Path, Problem,
 };
 use crate::idempotency::Attempt;
 use crate::models::lease::with_lock;
@@ -25,20 +25,17 @@ use crate::workflows::{pay, returns};
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
         Endpoint::new(Method::POST, "/api/leases/{id}/offline-payments", Manager, record)
-            .keys(Keys::MovesMoney)
             .summary("Record a cheque, cash, a transfer or a money order")
             .body::<NewOfflinePayment>()
             .answers::<PaymentView>(201)
             .refuses(422, "amount_exceeds_payable")
             .refuses(422, LEASE_VOID),
         Endpoint::new(Method::POST, "/api/payments/{id}/return", Manager, mark_returned)
-            .keys(Keys::MovesMoney)
             .summary("Take back an offline payment that has bounced, or was entered by mistake")
             .optional_body::<Return>()
             .answers::<PaymentView>(200)
             .refuses(422, "payment_not_offline"),
         Endpoint::new(Method::POST, "/api/payments/{id}/offline-refunds", Manager, record_refund)
-            .keys(Keys::MovesMoney)
             .summary("Record that you have paid back a payment, or part of it, outside the gateway")
             .body::<NewOfflineRefund>()
             .answers::<RefundView>(201)

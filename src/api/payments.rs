@@ -13,7 +13,7 @@ use super::resolution::{Resolution, Verdict};
 use crate::db::{Connection, PaymentId};
 use crate::gateway::SecretLink;
 use crate::http::Access::{Both, Manager, Tenant};
-use crate::http::{Answer, Endpoint, Json, Keys, Path, Problem};
+use crate::http::{Answer, Endpoint, Json, Path, Problem};
 use crate::idempotency::Attempt;
 use crate::models::lease::with_lock;
 use crate::models::payment::Payment;
@@ -24,7 +24,6 @@ use crate::workflows::{payment_outcome, three_d_secure};
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
         Endpoint::new(Method::POST, "/api/payments", Tenant, pay)
-            .keys(Keys::MovesMoney)
             .outside_keys(links::with_action_url)
             .summary("Pay. After a 202, read the Location until the status is settled")
             .body::<NewPayment>()
@@ -37,7 +36,6 @@ pub fn endpoints() -> Vec<Endpoint> {
             .summary("Read a payment")
             .answers::<PaymentView>(200),
         Endpoint::new(Method::POST, "/api/payments/{id}/resolution", Manager, resolve)
-            .keys(Keys::MovesMoney)
             .summary("Settle a payment that needs review")
             .body::<Resolution>()
             .answers::<PaymentView>(200)

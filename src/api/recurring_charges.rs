@@ -5,16 +5,16 @@ use actix_web::web::Data;
 use chrono::{Days, NaiveDate};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::access::{LEASE_VOID, change_lease, check_lease};
 use super::auth::Caller;
 use super::listing::check_range;
+use super::resume::is_first_time;
 use crate::clock::Moment;
 use crate::db::{Connection, LeaseId, RecurringChargeId};
 use crate::http::Access::{Both, Manager};
 use crate::http::{
-    Answer, Category, Date, Description, Endpoint, Json, Page, Path, Problem, present,
+    Answer, Category, Changes, Date, Description, Endpoint, Json, Page, Path, Problem, present,
 };
 use crate::idempotency::Attempt;
 use crate::models::recurring_charge::RecurringCharge;
@@ -87,8 +87,9 @@ async fn create(
     Json(new): Json<NewRecurringCharge>,
 ) -> Result<Answer, Problem> {
     check_range(("starts_on", Some(new.starts_on)), ("ends_on", new.ends_on))?;
+    let (this, id) = (attempt.clone(), RecurringChargeId(attempt.id()));
     let charge = RecurringCharge {
-        id: RecurringChargeId(Uuid::now_v7()),
+        id,
         lease_id,
         amount: new.amount.0,
         description: new.description.0,
@@ -98,11 +99,13 @@ async fn create(
         created_at: cx.clock.now(),
     };
     let work = move |conn: &mut Connection| {
-        change_lease(conn, &caller, lease_id, cx.clock.now(), |lease| {
-            lease_change::put_recurring_charge(lease, &charge)
-        })?;
-        let location = format!("/api/leases/{lease_id}/recurring-charges/{}", charge.id);
-        Answer::created(&location, &ChargeView::from(charge))
+        if is_first_time(conn, &this)? {
+            change_lease(conn, &caller, lease_id, cx.clock.now(), |lease| {
+                lease_change::put_recurring_charge(lease, &charge)
+            })?;
+        }
+        let location = format!("/api/leases/{lease_id}/recurring-charges/{id}");
+        Answer::created(&location, &ChargeView::from(find(conn, lease_id, id)?))
     };
     attempt.finish(work).await
 }
@@ -149,7 +152,7 @@ async fn patch(
     caller: Caller,
     attempt: Attempt,
     Path((lease_id, id)): Path<(LeaseId, RecurringChargeId)>,
-    Json(patch): Json<RecurringChargePatch>,
+    Changes { fields: patch, .. }: Changes<RecurringChargePatch>,
 ) -> Result<Answer, Problem> {
     let work = move |conn: &mut Connection| {
         change_lease(conn, &caller, lease_id, cx.clock.now(), |lease| {

@@ -15,7 +15,7 @@ use super::resume::resume;
 use crate::db::schema::refunds;
 use crate::db::{Connection, PaymentId, RefundId};
 use crate::http::Access::{Both, Manager};
-use crate::http::{Answer, Endpoint, Json, Keys, Order, PageSize, Path, Problem, Query};
+use crate::http::{Answer, Endpoint, Json, Order, PageSize, Path, Problem, Query};
 use crate::idempotency::Attempt;
 use crate::models::lease::{self, with_lock};
 use crate::models::refund::Refund;
@@ -30,7 +30,6 @@ use crate::workflows::{follow_up, reconcile, refund_outcome};
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
         Endpoint::new(Method::POST, "/api/payments/{id}/refunds", Manager, refund)
-            .keys(Keys::MovesMoney)
             .summary("Refund a payment, whole or in part")
             .body::<NewRefund>()
             .answers::<RefundView>(201)
@@ -45,7 +44,6 @@ pub fn endpoints() -> Vec<Endpoint> {
             .summary("Read a refund")
             .answers::<RefundView>(200),
         Endpoint::new(Method::POST, "/api/refunds/{id}/resolution", Manager, resolve)
-            .keys(Keys::MovesMoney)
             .summary("Settle a refund that needs review")
             .body::<Resolution>()
             .answers::<RefundView>(200)

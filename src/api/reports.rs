@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::csv::{Cell, Row};
 use super::export::{self, Export};
-use super::listing::page_by;
+use super::listing::page_by_age;
 use crate::clock::Moment;
 use crate::db::schema::leases;
 use crate::db::{Connection, LeaseId, UserId};
@@ -58,7 +58,7 @@ impl<R: LeaseRow> Export for Report<R> {
             .filter(leases::account_id.eq(caller.account_id))
             .filter(leases::voided_at.is_null().or(leases::balance.ne(0)))
             .into_boxed();
-        let rows = page_by!(rows, leases::id, paging.cursor.map(LeaseId), paging);
+        let rows = page_by_age!(conn, &caller, rows, leases, paging.cursor.map(LeaseId), paging);
         let rows = rows.select(Lease::as_select()).load(conn)?;
         Ok(paging.limit.page(rows, |lease| lease.id).try_map(|lease| {
             let today = lease.date_at(now);

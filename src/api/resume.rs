@@ -1,5 +1,9 @@
 //! Picking up the row that an earlier try of a request has made.
 
+use diesel::prelude::*;
+
+use crate::db::schema::done_requests;
+use crate::db::{Connection, RequestId, insert_if_absent};
 use crate::http::Problem;
 use crate::idempotency::Attempt;
 
@@ -14,4 +18,17 @@ pub fn resume(
 ) -> Result<(), Problem> {
     let own = attempt.fingerprint().filter(|_| same_fields);
     attempt.resume_if_same_request(fingerprint.or(own.as_deref()))
+}
+
+/// Whether this request has yet to make its record. Ask in the transaction that makes it, and give
+/// the record `attempt.id()`. A retry that comes after its key has expired then finds that record.
+pub fn is_first_time(conn: &mut Connection, attempt: &Attempt) -> Result<bool, Problem> {
+    let (id, Some(fingerprint)) = (attempt.id(), attempt.fingerprint()) else { return Ok(true) };
+    let row = (done_requests::id.eq(RequestId(id)), done_requests::request_hash.eq(fingerprint));
+    if insert_if_absent!(&mut *conn, done_requests::table, &row)? {
+        return Ok(true);
+    }
+    let first = done_requests::table.find(RequestId(id)).select(done_requests::request_hash);
+    attempt.resume_if_same_request(Some(&first.first::<Vec<u8>>(conn)?))?;
+    Ok(false)
 }

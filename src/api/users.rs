@@ -8,13 +8,14 @@ use utoipa::ToSchema;
 
 use super::access::find_user;
 use super::auth::Caller;
-use super::listing::page_by;
+use super::listing::page_by_age;
+use super::resume::is_first_time;
 use crate::clock::Moment;
 use crate::db::schema::users;
 use crate::db::{AccountId, Connection, LeaseId, UserId};
 use crate::http::Access::{Both, Manager};
 use crate::http::{Answer, Endpoint, GatewayId, Json, Name, Paging, Path, Phone};
-use crate::http::{Problem, Query, present};
+use crate::http::{Changes, Problem, Query, present};
 use crate::idempotency::Attempt;
 use crate::models::lease::{ids_of_tenant, with_lock};
 use crate::models::method_setup::MethodSetup;
@@ -106,10 +107,15 @@ async fn create(
     attempt: Attempt,
     Json(profile): Json<Profile>,
 ) -> Result<Answer, Problem> {
+    let (this, id) = (attempt.clone(), UserId(attempt.id()));
     let work = move |conn: &mut Connection| {
-        let user = User::new(caller.account_id, role, String::new(), cx.clock.now());
-        let user = profile.over(&user).insert(conn)?;
-        Answer::created(&format!("/api/users/{}", user.id), &UserView::from(user))
+        if is_first_time(conn, &this)? {
+            let user =
+                User { id, ..User::new(caller.account_id, role, String::new(), cx.clock.now()) };
+            let user = profile.over(&user).insert(conn)?;
+            check_customer(conn, &user, None)?;
+        }
+        Answer::created(&format!("/api/users/{id}"), &UserView::from(find_user(conn, &caller, id)?))
     };
     attempt.finish(work).await
 }
@@ -120,15 +126,14 @@ async fn list(
     caller: Caller,
     Query(paging): Query<Paging>,
 ) -> Result<Answer, Problem> {
-    let limit = paging.limit;
     let work = move |conn: &mut Connection| {
         let in_role = users::account_id.eq(caller.account_id).and(users::role.eq(role));
         let rows = users::table.filter(in_role).into_boxed();
-        let rows = page_by!(rows, users::id, paging.cursor.map(UserId), paging);
-        rows.select(User::as_select()).load(conn)
+        let rows = page_by_age!(conn, &caller, rows, users, paging.cursor.map(UserId), paging);
+        let rows = rows.select(User::as_select()).load(conn)?;
+        Answer::ok(&paging.limit.page(rows, |user| user.id).map(UserView::from))
     };
-    let rows = cx.db.read(work).await?;
-    Answer::ok(&limit.page(rows, |user| user.id).map(UserView::from))
+    cx.db.read(work).await
 }
 
 async fn me(caller: Caller) -> Result<Answer, Problem> {
@@ -147,13 +152,20 @@ async fn replace(
     cx: Data<Context>,
     caller: Caller,
     Path(id): Path<UserId>,
-    Json(profile): Json<Profile>,
+    Changes { fields: profile, blank }: Changes<Profile>,
 ) -> Result<Answer, Problem> {
+    let is_blank = move |field: &str| blank.iter().any(|name| name == field);
     let work = move |conn: &mut Connection| {
         let old = lock_user(conn, &caller, id)?;
         let mut user = profile.over(&old);
+        check_customer(conn, &user, old.gateway_customer.as_deref())?;
+        if is_blank("phone") {
+            user.phone = old.phone;
+        }
         // The caller may not know of a customer that we made, and the tenant's methods are under it.
-        if user.gateway_customer.is_none() && MethodSetup::any_of(conn, id)? {
+        if is_blank("gateway_customer")
+            || (user.gateway_customer.is_none() && MethodSetup::any_of(conn, id)?)
+        {
             user.gateway_customer = old.gateway_customer;
         }
         user.save(conn)?;
@@ -187,7 +199,7 @@ async fn patch(
     caller: Caller,
     attempt: Attempt,
     Path(id): Path<UserId>,
-    Json(patch): Json<UserPatch>,
+    Changes { fields: patch, .. }: Changes<UserPatch>,
 ) -> Result<Answer, Problem> {
     let work = move |conn: &mut Connection| {
         let old = lock_user(conn, &caller, id)?;
@@ -198,14 +210,26 @@ async fn patch(
         let user = User {
             name: patch.name.map_or(old.name, |name| name.0),
             phone: patch.phone.map_or(old.phone, |phone| Some(phone?.0)),
-            gateway_customer: customer.unwrap_or(old.gateway_customer),
+            gateway_customer: customer.unwrap_or(old.gateway_customer.clone()),
             active: patch.active.unwrap_or(old.active),
             ..old
         };
+        check_customer(conn, &user, old.gateway_customer.as_deref())?;
         user.save(conn)?;
         Answer::ok(&UserView::from(user))
     };
     attempt.finish(work).await
+}
+
+/// Whoever has a customer can list, debit and remove its methods, and all accounts share one gateway
+/// account. So a customer belongs for good to the first account that was given it.
+fn check_customer(conn: &mut Connection, user: &User, old: Option<&str>) -> Result<(), Problem> {
+    match user.gateway_customer.as_deref() {
+        Some(new) if Some(new) != old && !user::own_customer(conn, user.account_id, new)? => {
+            Err(Problem::invalid_field("gateway_customer", "belongs to another account"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn lock_user(conn: &mut Connection, caller: &User, id: UserId) -> Result<User, Problem> {

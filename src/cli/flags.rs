@@ -92,9 +92,9 @@ pub struct ServeFlags {
     /// The pause between the worker's runs
     #[arg(long, env = "RENTONCE_WORKER_INTERVAL", default_value = "5s", value_parser = span)]
     pub worker_interval: Duration,
-    /// Refuse a request that moves money and has no Idempotency-Key
-    #[arg(long, env = "RENTONCE_REQUIRE_KEY", value_parser = BoolishValueParser::new())]
-    pub require_key: bool,
+    /// Refuse a POST that has no Idempotency-Key [default: true, or false in a sandbox]
+    #[arg(long, env = "RENTONCE_REQUIRE_KEY", value_parser = BoolishValueParser::new(), num_args = 0..=1, default_missing_value = "true")]
+    pub require_key: Option<bool>,
     /// Requests a second for each user. 0 is no limit
     #[arg(long, env = "RENTONCE_RATE_LIMIT", default_value_t = 200, value_parser = value_parser!(u32).range(..=1_000_000))]
     pub rate_limit: u32,
@@ -140,6 +140,9 @@ pub struct FakeFlags {
     /// The only secret key to accept [default: any]
     #[arg(long, env = "RENTONCE_GATEWAY_KEY", hide_env_values = true)]
     pub gateway_key: Option<String>,
+    /// Where a browser reaches this gateway, for links to its pages [default: where the caller did]
+    #[arg(long, env = "RENTONCE_PUBLIC_URL", value_parser = http_url)]
+    pub public_url: Option<Url>,
     /// Where to send events. Given several, each try picks one [default: the last sandbox to start]
     #[arg(long, env = "RENTONCE_WEBHOOK_URL", value_delimiter = ',', value_parser = http_url)]
     pub webhook_url: Vec<Url>,

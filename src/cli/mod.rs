@@ -54,6 +54,9 @@ enum Command {
     /// Manage accounts
     #[command(subcommand)]
     Accounts(Accounts),
+    /// Manage tokens
+    #[command(subcommand)]
+    Tokens(Tokens),
     /// Run the worker's jobs by hand
     #[command(subcommand)]
     Jobs(Jobs),
@@ -79,6 +82,18 @@ enum Accounts {
         /// The account's name
         #[arg(long, env = "RENTONCE_NAME")]
         name: String,
+        #[command(flatten)]
+        store: StoreFlags,
+    },
+}
+
+#[derive(Subcommand)]
+enum Tokens {
+    /// Print a new token, for a manager who is locked out
+    Create {
+        /// The user's id, as `accounts create` printed it
+        #[arg(long)]
+        user: uuid::Uuid,
         #[command(flatten)]
         store: StoreFlags,
     },
@@ -140,6 +155,9 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
         Command::Check(check) => return check::run(check).await,
         Command::Accounts(Accounts::Create { name, store }) => {
             oneshot::create_account(name, &store).await?;
+        }
+        Command::Tokens(Tokens::Create { user, store }) => {
+            oneshot::create_token(user, &store).await?;
         }
         Command::Keys(Keys::Prune { store, retention }) => {
             oneshot::prune_keys(&store, &retention).await?;

@@ -2,32 +2,46 @@
 
 use std::process::ExitCode;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::flags::{GatewayFlags, JobFlags, RetentionFlag, StoreFlags};
 use super::open::{IfNew, Store};
 use super::output::{Failure, say};
-use crate::db::{AccountId, Connection};
+use crate::clock::Moment;
+use crate::db::{AccountId, Connection, UserId};
 use crate::http::Name;
 use crate::idempotency;
 use crate::jobs::audit;
 use crate::models::token::{self, Token};
-use crate::models::user;
+use crate::models::user::{self, User};
 
 pub async fn create_account(name: String, store: &StoreFlags) -> Result<(), Failure> {
     let name = Name::try_from(name).map_err(|why| format!("--name {why}"))?;
     let Store { db, clock, .. } = store.open(IfNew::Live).await?;
     let work = move |conn: &mut Connection| {
         let manager = user::create_account(conn, AccountId(Uuid::now_v7()), name.0, clock.now())?;
-        let token = token::new_secret();
-        Token::new(manager.id, &token, clock.now()).insert(conn)?;
-        diesel::QueryResult::Ok(
-            json!({ "account_id": manager.account_id, "user_id": manager.id, "token": token }),
-        )
+        issue_token(conn, &manager, clock.now())
     };
     say(db.write(work).await?);
     Ok(())
+}
+
+pub async fn create_token(id: Uuid, store: &StoreFlags) -> Result<(), Failure> {
+    let Store { db, clock, .. } = store.open(IfNew::Undecided).await?;
+    let user = db.read(move |conn| user::find(conn, UserId(id))).await?;
+    let user = user.ok_or("there is no such user. Their ids are in the table `users`")?;
+    if !user.active {
+        return Err("that user is disabled, and cannot sign in. Name an active manager".into());
+    }
+    say(db.write(move |conn| issue_token(conn, &user, clock.now())).await?);
+    Ok(())
+}
+
+fn issue_token(conn: &mut Connection, user: &User, now: Moment) -> diesel::QueryResult<Value> {
+    let token = token::new_secret();
+    Token::new(user.id, &token, now).insert(conn)?;
+    Ok(json!({ "account_id": user.account_id, "user_id": user.id, "token": token }))
 }
 
 pub async fn prune_keys(store: &StoreFlags, retention: &RetentionFlag) -> Result<(), Failure> {

@@ -9,6 +9,7 @@ use reqwest::Url;
 use super::flags::http_url;
 use super::output::{Failure, say};
 use super::servers::{bind, stop_signal};
+use crate::http::upgrade;
 use crate::playground::failure::html_pages;
 use crate::playground::proxy::Proxy;
 use crate::playground::socket;
@@ -36,7 +37,10 @@ pub async fn run(ProxyFlags { upstream, listen }: ProxyFlags) -> Result<(), Fail
     }
     let proxy = Data::new(Proxy::new(&upstream)?);
     let app = move || {
-        App::new().configure(|config| Proxy::configure(&proxy, config)).wrap(from_fn(html_pages))
+        App::new()
+            .configure(|config| Proxy::configure(&proxy, config))
+            .wrap(from_fn(html_pages))
+            .wrap(from_fn(upgrade::decline))
     };
     let server = HttpServer::new(app).workers(1).on_connect(socket::keep).tcp_nodelay(true);
     let (server, stop) = (server.disable_signals().listen(listener)?.run(), stop_signal()?);

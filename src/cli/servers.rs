@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::dev::{Server, ServiceRequest};
+use actix_web::middleware::from_fn;
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpMessage, HttpServer, rt};
 
@@ -13,6 +14,7 @@ use super::open::{IfNew, NO_LIVE_KEY, is_live};
 use super::output::{Failure, say};
 use crate::app::{self, Service};
 use crate::http::limits::{Admission, RateLimit};
+use crate::http::upgrade;
 use crate::idempotency::{Idempotency, KeyPolicy};
 use crate::jobs::worker::Worker;
 use crate::models::user::User;
@@ -70,7 +72,7 @@ pub async fn sandbox(SandboxFlags { data, serve: mut flags }: SandboxFlags) -> R
         url
     } else {
         let endpoints = Endpoints { urls: Vec::new(), secret: secret.clone() };
-        let (address, server) = start_fake("127.0.0.1:0", &data, None, endpoints).await?;
+        let (address, server) = start_fake("127.0.0.1:0", &data, None, None, endpoints).await?;
         rt::spawn(server);
         format!("http://{address}").parse()?
     };
@@ -109,7 +111,8 @@ pub async fn gateway(flags: FakeFlags) -> Result<(), Failure> {
     let urls = flags.webhook_url.iter().map(ToString::to_string).collect();
     let endpoints = Endpoints { urls, secret: flags.webhook_secret };
     let (address, server) =
-        start_fake(&flags.listen, &flags.data, flags.gateway_key, endpoints).await?;
+        start_fake(&flags.listen, &flags.data, flags.gateway_key, flags.public_url, endpoints)
+            .await?;
     let stop = stop_signal()?;
     say(format_args!("listening on http://{address}"));
     tokio::select! {
@@ -122,13 +125,20 @@ async fn start_fake(
     listen: &str,
     data: &DataFlags,
     secret_key: Option<String>,
+    public_url: Option<reqwest::Url>,
     endpoints: Endpoints,
 ) -> Result<(SocketAddr, Server), Failure> {
     let listener = bind(listen, "--listen")?;
     let address = listener.local_addr()?;
-    let fake = Data::new(FakeGateway::open(data.folder()?, secret_key, endpoints, data.now).await?);
+    let fake = FakeGateway::open(data.folder()?, secret_key, public_url, endpoints, data.now);
+    let fake = Data::new(fake.await?);
     rt::spawn(FakeGateway::run_forever(fake.clone()));
-    let app = move || App::new().configure(|config| FakeGateway::configure(&fake, config));
+    let app = move || {
+        App::new()
+            .configure(|config| FakeGateway::configure(&fake, config))
+            .wrap(from_fn(FakeGateway::only_local_pages))
+            .wrap(from_fn(upgrade::decline))
+    };
     let server = HttpServer::new(app).workers(1).on_connect(socket::keep).tcp_nodelay(true);
     Ok((address, server.disable_signals().listen(listener)?.run()))
 }
@@ -173,7 +183,7 @@ impl Api {
         };
         let service = Service {
             idempotency: idempotency(KeyPolicy::Optional),
-            idempotency_for_money: idempotency(if flags.require_key {
+            idempotency_for_posts: idempotency(if flags.require_key.unwrap_or(sandbox.is_none()) {
                 KeyPolicy::Required
             } else {
                 KeyPolicy::Optional

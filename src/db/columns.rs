@@ -200,4 +200,4 @@ ids!(AccountId, UserId, TokenId, LeaseId, EntryId, PaymentId, RefundId);
 ids!(RecurringChargeId, MaintenanceId, MessageId, ClaimToken);
 // The id of a payment or of a refund.
 ids!(TransferId);
-ids!(EndpointId, EventId, SetupId);
+ids!(EndpointId, EventId, RequestId, SetupId);

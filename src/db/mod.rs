@@ -17,7 +17,7 @@ pub use columns::{AccountId, EntryId, LeaseId, MaintenanceId, MessageId, Payment
 pub use columns::{
     ClaimToken, RecurringChargeId, RefundId, TokenId, TransferId, UserId, sql_types,
 };
-pub use columns::{EndpointId, EventId, SetupId};
+pub use columns::{EndpointId, EventId, RequestId, SetupId};
 pub(crate) use columns::{stored_as, stored_as_text, text_enum};
 pub use connection::{Connection, MultiBackend as Backend};
 pub(crate) use connection::{insert_if_absent, lock_row, on_backend};

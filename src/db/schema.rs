@@ -326,6 +326,24 @@ diesel::table! {
     }
 }
 
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    done_requests (id) {
+        id -> Uuid,
+        request_hash -> Binary,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    gateway_customers (id) {
+        id -> Text,
+        account_id -> Uuid,
+    }
+}
+
 diesel::allow_tables_to_appear_in_same_query!(events, messages, webhook_endpoints);
 
 diesel::joinable!(lease_tenants -> users (tenant_id));

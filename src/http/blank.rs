@@ -1,4 +1,7 @@
-//! A form sends a field that was left empty as a blank string. That means "not given".
+//! A form sends a field that was left empty as a blank string. That means "not given", so it never
+//! clears a value.
+
+use serde_json::Value;
 
 /// These stay refused when blank. Taken as not given, a blank amount would refund everything, a
 /// blank expiry would never expire, and a blank key would match every payment.
@@ -32,6 +35,19 @@ pub fn with_nulls(json: &str) -> String {
         (name, rest) = (text, after);
     }
     result + rest
+}
+
+/// Removes each member that is not given, at any depth, and returns the names of the outermost.
+pub fn remove(json: &mut Value) -> Vec<String> {
+    let Value::Object(members) = json else { return Vec::new() };
+    let mut removed = Vec::new();
+    members.retain(|name, value| {
+        remove(value);
+        let is_blank = value.as_str().is_some_and(|text| means_not_given(name, text));
+        removed.extend(is_blank.then(|| name.clone()));
+        !is_blank
+    });
+    removed
 }
 
 #[cfg(test)]

@@ -22,8 +22,8 @@ pub enum Access {
 pub enum Keys {
     Ignored,
     Honoured,
-    /// Honoured, and `--require-key` makes it a must.
-    MovesMoney,
+    /// Honoured, and a must under `--require-key`.
+    Expected,
 }
 
 pub struct Endpoint {
@@ -50,14 +50,19 @@ pub(super) struct Description {
 }
 
 impl Endpoint {
-    /// A route. A signed-in `POST` or `PATCH` honours a key unless [`Self::keys`] says otherwise.
+    /// A route. A signed-in `POST` expects a key and a `PATCH` honours one, unless [`Self::keys`]
+    /// says otherwise.
     pub fn new<F, Args>(method: Method, path: &'static str, access: Access, handler: F) -> Self
     where
         F: Handler<Args, Output: Responder + 'static>,
         Args: FromRequest + 'static,
     {
-        let honoured = matches!(method, Method::POST | Method::PATCH) && access != Access::Anyone;
-        let keys = if honoured { Keys::Honoured } else { Keys::Ignored };
+        let keys = match method {
+            _ if access == Access::Anyone => Keys::Ignored,
+            Method::POST => Keys::Expected,
+            Method::PATCH => Keys::Honoured,
+            _ => Keys::Ignored,
+        };
         let route = web::method(method.clone()).to(handler);
         Self {
             method,

@@ -25,8 +25,8 @@ impl<T: DeserializeOwned + 'static> FromRequest for Json<T> {
     type Future = LocalBoxFuture<'static, Result<Self, Problem>>;
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
-        let object = read_object(request.clone(), payload.take(), <[u8]>::is_empty);
-        Box::pin(async { object.await.map(Self) })
+        let text = read_text(request.clone(), payload.take(), <[u8]>::is_empty);
+        Box::pin(async { parse(&text.await?).map(Self) })
     }
 }
 
@@ -39,29 +39,57 @@ impl<T: DeserializeOwned + 'static> FromRequest for OptionalJson<T> {
     type Future = LocalBoxFuture<'static, Result<Self, Problem>>;
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
-        let object = read_object(request.clone(), payload.take(), |body| {
+        let text = read_text(request.clone(), payload.take(), |body| {
             let marks = body.iter().filter(|byte| !byte.is_ascii_whitespace());
             ["", "null", "{}"].iter().any(|nothing| marks.clone().eq(nothing.as_bytes()))
         });
-        Box::pin(async { object.await.map(Self) })
+        Box::pin(async { parse(&text.await?).map(Self) })
     }
 }
 
-async fn read_object<T: DeserializeOwned>(
+/// A JSON object that changes a record. Here `null` clears a value, so a blank field is left out.
+pub struct Changes<T> {
+    pub fields: T,
+    /// The names of the fields that were blank.
+    pub blank: Vec<String>,
+}
+
+impl<T: DeserializeOwned + 'static> FromRequest for Changes<T> {
+    type Error = Problem;
+    type Future = LocalBoxFuture<'static, Result<Self, Problem>>;
+
+    fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
+        let text = read_text(request.clone(), payload.take(), <[u8]>::is_empty);
+        Box::pin(async {
+            let text = text.await?;
+            // Only the text shows a field that is sent twice, or is both unknown and blank.
+            parse::<T>(&text)?;
+            let mut object = serde_json::from_str(&text).map_err(not_json)?;
+            let blank = blank::remove(&mut object);
+            let fields =
+                serde_path_to_error::deserialize(object).map_err(|error| invalid(&error))?;
+            Ok(Self { fields, blank })
+        })
+    }
+}
+
+async fn read_text(
     request: HttpRequest,
     payload: Payload,
     says_nothing: fn(&[u8]) -> bool,
-) -> Result<T, Problem> {
+) -> Result<String, Problem> {
     let body = read_body(payload, MAX_BODY_BYTES).await?;
     if says_nothing(&body) {
-        return parse(b"{}");
+        return Ok("{}".into());
     }
     if !request.mime_type().ok().flatten().as_ref().is_some_and(is_json) {
         let (status, detail) =
             (StatusCode::UNSUPPORTED_MEDIA_TYPE, "Send Content-Type: application/json.");
         return Err(Problem::new(status, "unsupported_media_type", detail));
     }
-    parse(&body)
+    let text = str::from_utf8(&body).map_err(|_| Problem::malformed("The body is not UTF-8."))?;
+    // Windows editors start a file with a byte order mark.
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 /// Reads a field of a merge patch, which is `None` only if it is absent. A field that `null` can
@@ -72,12 +100,8 @@ pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     T::deserialize(input).map(Some)
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
-    let text = str::from_utf8(body).map_err(|_| Problem::malformed("The body is not UTF-8."))?;
-    // Windows editors start a file with a byte order mark.
-    let text = text.trim_start_matches('\u{feff}');
-    serde_json::from_str::<IgnoredAny>(text)
-        .map_err(|error| Problem::malformed(format!("The body is not JSON: {error}.")))?;
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Problem> {
+    serde_json::from_str::<IgnoredAny>(text).map_err(not_json)?;
     // Serde would also fill a struct from an array, by position.
     if !text.trim_start().starts_with('{') {
         return Err(Problem::invalid_field("body", "expected a JSON object"));
@@ -86,6 +110,10 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
         text,
     )))
     .map_err(|error| invalid(&error))
+}
+
+fn not_json(error: impl std::fmt::Display) -> Problem {
+    Problem::malformed(format!("The body is not JSON: {error}."))
 }
 
 /// Names the field that serde stopped at. Serde's words quote the input, so they are cut short.

@@ -15,12 +15,13 @@ mod page;
 mod phone;
 mod problem;
 mod text;
+pub mod upgrade;
 mod url;
 pub mod watch;
 
 pub use answer::{Answer, REPLAYED};
 pub use endpoint::{Access, Endpoint, Keys};
-pub use input::{Json, OptionalJson, Path, Query, present};
+pub use input::{Changes, Json, OptionalJson, Path, Query, present};
 pub use intake::{MAX_BODY_BYTES, read_body, restore_body};
 pub use page::{Order, Page, PageSize, Paging};
 pub use problem::Problem;

@@ -12,6 +12,7 @@ use super::problem::Problem;
 
 const ABOUT: &str = "A rent-payment API in which no retry, race or crash charges anyone twice. \
     Make one `Idempotency-Key` for each intent, and send it again on every retry. \
+    Outside the sandbox, a `POST` that takes a key is refused without one. \
     Money is an integer in minor units.";
 
 pub fn document(endpoints: &[Endpoint]) -> Value {
@@ -128,7 +129,7 @@ fn refusals(endpoint: &Endpoint) -> BTreeMap<u16, Vec<&'static str>> {
     let has_body = endpoint.description.body.is_some();
     let shared = [
         (keyed, 400, "idempotency_key_invalid"),
-        (endpoint.keys == Keys::MovesMoney, 400, "idempotency_key_missing"),
+        (endpoint.keys == Keys::Expected, 400, "idempotency_key_missing"),
         (has_body || keyed, 400, "malformed_request"),
         (signed_in, 401, "unauthorized"),
         (signed_in, 404, "not_found"),

@@ -11,7 +11,7 @@ pub struct Page<T> {
     pub next_cursor: Option<String>,
 }
 
-/// The query of a list that has no filters and is in the order of its ids.
+/// The query of a list that has no filters.
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 pub struct Paging {

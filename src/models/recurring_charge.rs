@@ -26,7 +26,8 @@ pub struct RecurringCharge {
 impl RecurringCharge {
     pub fn all_of(conn: &mut Connection, lease: LeaseId) -> QueryResult<Vec<Self>> {
         let all = recurring_charges::table.filter(recurring_charges::lease_id.eq(lease));
-        all.order(recurring_charges::id).select(Self::as_select()).load(conn)
+        let all = all.order((recurring_charges::created_at, recurring_charges::id));
+        all.select(Self::as_select()).load(conn)
     }
 
     /// Saves it, in place of any earlier version.

@@ -5,8 +5,8 @@ use diesel::prelude::*;
 use uuid::Uuid;
 
 use crate::clock::Moment;
-use crate::db::schema::{accounts, users};
-use crate::db::{AccountId, Backend, Connection, UserId, lock_row, text_enum};
+use crate::db::schema::{accounts, gateway_customers, users};
+use crate::db::{AccountId, Backend, Connection, UserId, insert_if_absent, lock_row, text_enum};
 
 text_enum! {
     Role {
@@ -98,7 +98,7 @@ pub fn count_tenants(
     Ok(found.load::<UserId>(conn)?.len())
 }
 
-/// The database's first user. Ids begin with the time, and no user is ever deleted.
+/// The first user of a database of the first release, where ids begin with the time.
 pub fn first_id(conn: &mut Connection) -> QueryResult<Option<UserId>> {
     users::table.order(users::id).select(users::id).first(conn).optional()
 }
@@ -111,7 +111,23 @@ pub fn keep_customer(
 ) -> QueryResult<Option<String>> {
     let without_one = users::table.find(id).filter(users::gateway_customer.is_null());
     diesel::update(without_one).set(users::gateway_customer.eq(customer)).execute(conn)?;
+    if let Some(account) = users::table.find(id).select(users::account_id).first(conn).optional()? {
+        own_customer(conn, account, customer)?;
+    }
     customer_of(conn, id)
+}
+
+/// Makes a customer the account's unless it is another's, and says whether it is the account's.
+pub fn own_customer(conn: &mut Connection, account: AccountId, id: &str) -> QueryResult<bool> {
+    let row = (gateway_customers::id.eq(id), gateway_customers::account_id.eq(account));
+    insert_if_absent!(&mut *conn, gateway_customers::table, row)?;
+    let owner = gateway_customers::table.find(id).select(gateway_customers::account_id);
+    Ok(owner.first::<AccountId>(conn)? == account)
+}
+
+/// A user of any account, for the operator.
+pub fn find(conn: &mut Connection, id: UserId) -> QueryResult<Option<User>> {
+    users::table.find(id).select(User::as_select()).first(conn).optional()
 }
 
 pub fn customer_of(conn: &mut Connection, id: UserId) -> QueryResult<Option<String>> {

@@ -6,6 +6,7 @@ pub mod docs;
 pub mod gateway;
 mod layers;
 mod openapi;
+pub mod origins;
 pub mod page;
 mod recent;
 mod remote;

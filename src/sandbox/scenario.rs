@@ -111,6 +111,7 @@ pub fn leases_of(conn: &mut Connection, id: AccountId) -> Result<Vec<LeaseId>, P
     if !is_known(conn, id)? {
         return Err(Problem::not_found("scenario"));
     }
-    let rows = lease_rows::table.filter(lease_rows::account_id.eq(id)).order(lease_rows::id);
+    let rows =
+        lease_rows::table.filter(lease_rows::account_id.eq(id)).order(lease_rows::created_at);
     Ok(rows.select(lease_rows::id).limit(1000).load(conn)?)
 }

@@ -57,15 +57,17 @@ fn serve_takes_rent_from_a_new_account_and_has_no_sandbox_routes() {
     let manager = Client::new(&serve.url).with_token(made["token"].as_str().unwrap());
     let me = manager.read(&format!("/api/users/{}", made["user_id"].as_str().unwrap()));
     assert_eq!(me["account_id"], made["account_id"]);
-    let tenant = id(&manager.post("/api/tenants", json!({ "name": "Tenant" })).gets(201).json);
+    let tenant =
+        id(&manager.post("/api/tenants", json!({ "name": "Tenant" })).key("t").gets(201).json);
     let token = manager.request("POST", &format!("/api/users/{tenant}/tokens")).gets(201);
     let terms = json!({
         "unit": "1", "tenant_ids": [tenant], "rent": RENT, "currency": "usd", "due_day": 1,
         "time_zone": "UTC", "starts_on": "2020-01-01",
     });
-    let lease = manager.post("/api/leases", terms).gets(201);
+    let lease = manager.post("/api/leases", terms).key("l").gets(201);
     let payment = json!({ "lease_id": lease["id"], "amount": RENT, "payment_method": VISA });
-    manager.with_token(token["token"].as_str().unwrap()).post("/api/payments", payment).gets(201);
+    let pay = manager.with_token(token["token"].as_str().unwrap()).post("/api/payments", payment);
+    pay.key("p").gets(201);
 
     let journal = format!("/sandbox/scenarios/{}/journal", made["account_id"].as_str().unwrap());
     for (method, path) in [

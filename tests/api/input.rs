@@ -3,6 +3,42 @@
 use crate::support::*;
 
 #[test]
+fn only_null_clears_a_value_and_a_blank_leaves_it() {
+    let world = World::new();
+    let fee = json!({ "grace_days": 5, "basis_points": 500, "basis": "unpaid" });
+    let s = world.scenario().with_lease(json!({ "ends_on": "2027-06-30", "late_fee": fee }));
+    let parking = json!({
+        "amount": 9000, "description": "Parking", "starts_on": "2027-02-01", "ends_on": "2027-03-31",
+    });
+    let parking = s.manager.post(&s.path("/recurring-charges"), parking).gets(201);
+    let profile = json!({ "name": "A", "phone": "+12025550143", "gateway_customer": "cus_1" });
+    let user = s.manager.post("/api/tenants", profile).gets(201);
+    for (method, path, blanks) in [
+        ("PATCH", &*s.path(""), json!({ "ends_on": "", "late_fee": " " })),
+        ("PATCH", &s.path(""), json!({ "late_fee": { "basis": "", "basis_points": "" } })),
+        ("PATCH", parking.location(), json!({ "ends_on": "" })),
+        ("PATCH", user.location(), json!({ "phone": "", "gateway_customer": "" })),
+        ("PUT", user.location(), json!({ "name": "A", "phone": "", "gateway_customer": "" })),
+    ] {
+        let before = s.manager.read(path);
+        assert_eq!(s.manager.with_json(method, path, blanks).gets(200).json, before, "{path}");
+    }
+    let cleared = s.manager.with_json("PATCH", &s.path(""), json!({ "ends_on": null })).gets(200);
+    assert_eq!(cleared["ends_on"], Value::Null);
+}
+
+#[test]
+fn the_answer_to_an_offer_of_http_2_says_that_the_connection_closes() {
+    let world = World::new();
+    let proxy = Process::start(&mut rentonce(&["proxy", "--upstream", &world.api.url()]));
+    for url in [&world.process.url, &world.gateway_process.url, &proxy.url] {
+        let offer = Client::new(url).request("GET", "/healthz").header("upgrade", "h2c");
+        let answer = offer.header("connection", "Upgrade, HTTP2-Settings").gets(200);
+        assert_eq!(answer.header("connection"), Some("close"), "{url}");
+    }
+}
+
+#[test]
 fn a_blank_optional_field_is_not_given_unless_that_would_be_dangerous() {
     let world = World::new();
     let s = world.scenario();
@@ -10,10 +46,6 @@ fn a_blank_optional_field_is_not_given_unless_that_would_be_dangerous() {
     assert_eq!(s.manager.post("/api/tenants", tenant).gets(201)["phone"], Value::Null);
     assert_eq!(s.manager.list("/api/payments?cursor=&status=&limit="), [Value::Null; 0]);
     let user = format!("/api/users/{}", s.tenant_ids[0]);
-    assert_eq!(
-        s.manager.with_json("PATCH", &user, json!({ "phone": "" })).gets(200)["phone"],
-        Value::Null
-    );
 
     let payment = s.pay(HALF).gets(201).json;
     for (request, field) in [
@@ -54,7 +86,7 @@ fn a_compressed_body_is_refused_before_it_uses_up_the_key() {
 fn a_page_on_another_origin_can_use_every_method_and_read_a_downloads_name() {
     let world = World::new();
     let s = world.scenario();
-    let from_a_page = |request: Request| request.header("origin", "https://app.example");
+    let from_a_page = |request: Request| request.header("origin", "http://localhost:5173");
     for method in ["HEAD", "PUT", "PATCH", "DELETE"] {
         from_a_page(world.api.request("OPTIONS", &s.path("")))
             .header("access-control-request-method", method)

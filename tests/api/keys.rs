@@ -140,17 +140,6 @@ fn with_no_key_two_requests_make_two_payments() {
 }
 
 #[test]
-fn require_key_guards_the_routes_that_move_money() {
-    let world = World::with(&["--require-key"]);
-    let s = world.scenario();
-    s.pay(HALF).gets_problem(400, "idempotency_key_missing");
-    let payment = s.pay(HALF).key("k").gets(201).json;
-    s.refund(&payment, json!({})).gets_problem(400, "idempotency_key_missing");
-    s.manager.post("/api/tenants", json!({ "name": "No money moves" })).gets(201);
-    assert_eq!(s.debits(), [HALF]);
-}
-
-#[test]
 fn a_bad_key_is_refused() {
     let world = World::new();
     let s = world.scenario();

@@ -61,11 +61,12 @@ fn serve(db: &Db, flag: &str) -> Process {
 }
 
 #[test]
-fn cors_is_open_in_the_sandbox_and_by_origin_in_serve() {
+fn cors_allows_localhost_in_the_sandbox_and_named_origins_in_serve() {
     let (world, db) = (World::new(), Db::new());
     let serve = serve(&db, "--cors-origin=https://App.example/");
     for (url, origin, allowed) in [
-        (&world.process.url, "https://any.example", true),
+        (&world.process.url, "http://localhost:5173", true),
+        (&world.process.url, "https://any.example", false),
         (&serve.url, "https://app.example", true),
         (&serve.url, "https://any.example", false),
     ] {

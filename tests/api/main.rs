@@ -14,6 +14,7 @@ mod building;
 mod checks;
 mod collecting;
 mod commands;
+mod confinement;
 mod crashes;
 mod deployment;
 mod docs;
@@ -27,6 +28,7 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod list_cost;
 mod middleware;
+mod once_for_good;
 mod openapi;
 mod outages;
 mod payments;

@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 import time
+import uuid
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +52,7 @@ class Server:
     def call(self, method, path, body=None, token=None):
         """The JSON answer to a request that must succeed."""
         headers = {"Authorization": f"Bearer {token}"} if token else {}
+        headers["Idempotency-Key"] = str(uuid.uuid4())
         answer = requests.request(
             method, self.url + path, json=body, headers=headers, timeout=PATIENCE
         )

@@ -121,6 +121,12 @@ def test_two_replicas_take_rent_once_and_outlive_the_loss_of_one(config, stack):
         metrics = requests.get(f"http://{stack.hosts[replica]}:9090/metrics", timeout=PATIENCE)
         assert re.search(r'idempotency_total\{outcome="(executed|replayed)"\}', metrics.text)
 
+    back = {"return_url": "https://app.example/back"}
+    link = api.call("POST", "/api/payment-method-setups", back, token)["url"]
+    published = "http://127.0.0.1:8080"
+    assert link.startswith(published)
+    assert "Save a card" in requests.get(link.replace(published, api.url), timeout=PATIENCE).text
+
     processes["api-2"].terminate()
     assert processes["api-2"].wait(PATIENCE) == 0
     assert [pay(), pay()] == [(201, "true")] * 2

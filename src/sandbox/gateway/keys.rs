@@ -89,7 +89,7 @@ impl Visit {
             {
                 return self.spoil(&fault, Reply::failure(502, "Dropped.")).await;
             }
-            let (keyed, origin) = (self.keyed.clone(), Tx::origin_of(&self.request));
+            let (keyed, origin) = (self.keyed.clone(), self.fake.origin_for(&self.request));
             let debit = transaction(&self.fake, move |tx| {
                 tx.key = keyed.as_ref().map(|keyed| keyed.key.clone());
                 tx.origin = origin;

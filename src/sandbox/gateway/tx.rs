@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use actix_web::HttpRequest;
 use actix_web::web::Data;
 use diesel::prelude::*;
 use serde_json::{Value, json};
@@ -21,7 +20,7 @@ pub struct Tx<'a> {
     pub now: i64,
     /// The idempotency key of the request that is being served.
     pub key: Option<String>,
-    /// The scheme and host by which that request reached us, for links to the hosted pages.
+    /// The scheme and host for links to the hosted pages.
     pub origin: String,
 }
 
@@ -42,11 +41,6 @@ where
 }
 
 impl Tx<'_> {
-    pub fn origin_of(request: &HttpRequest) -> String {
-        let connection = request.connection_info();
-        format!("{}://{}", connection.scheme(), connection.host())
-    }
-
     /// Stores a new object under `id`, with its id, kind and time filled in.
     pub fn create(&mut self, kind: &str, id: &str, mut object: Value) -> QueryResult<Value> {
         store::set(&mut object, json!({ "id": id, "object": kind, "created": self.now }));

@@ -110,9 +110,9 @@ fn serve_sends_only_to_public_addresses_unless_told() {
         subscribe(&receiver.url).gets(if allows_private { 201 } else { 422 });
         // A name is judged by what it resolves to, each time that it is used.
         let by_name = subscribe(&receiver.url.replace("127.0.0.1", "localhost")).gets(201);
-        let tenant = manager.post("/api/tenants", json!({ "name": "Tenant" })).gets(201);
+        let tenant = manager.post("/api/tenants", json!({ "name": "Tenant" })).key("t").gets(201);
         let terms = json!({ "tenant_ids": [tenant["id"]], "starts_on": "2020-01-01" });
-        manager.post("/api/leases", world.scenario().terms(terms)).gets(201);
+        manager.post("/api/leases", world.scenario().terms(terms)).key("l").gets(201);
         if allows_private {
             until("both endpoints have the event", || receiver.deliveries().len() == 2);
         } else {

@@ -5,7 +5,7 @@ use std::process::Command;
 use chrono::{DateTime, TimeDelta, Utc};
 use tempfile::TempDir;
 
-use super::{Client, Db, Process, Ran, Relay, Scenario, json, rentonce, run};
+use super::{Client, Db, Process, Ran, Relay, Scenario, Value, json, rentonce, run};
 
 const GATEWAY_KEY: &str = "sk_test_sandbox";
 
@@ -81,6 +81,17 @@ impl World {
     pub fn command(&self, args: &[&str]) -> Command {
         let url = self.relay.as_ref().map_or(&self.gateway_process.url, |relay| &relay.url);
         command(&self.db, url, args)
+    }
+
+    /// `serve` on other books and this world's gateway, with the manager of a new account there.
+    pub fn serve(&self, db: &Db, flags: &[&str]) -> (Process, Client) {
+        let made =
+            run(self.command(&["accounts", "create", "--name=A"]).env("DATABASE_URL", &db.url));
+        let made: Value = serde_json::from_str(&made.stdout).unwrap();
+        let serve =
+            Process::start(self.command(&["serve"]).env("DATABASE_URL", &db.url).args(flags));
+        let manager = Client::new(&serve.url).with_token(made["token"].as_str().unwrap());
+        (serve, manager)
     }
 
     /// One more sandbox on the same database and gateway.

@@ -1,0 +1,14 @@
+DROP TABLE gateway_customers;
+DROP INDEX users_by_role;
+CREATE INDEX users_by_role ON users (account_id, role, id);
+DROP INDEX leases_by_unit;
+CREATE INDEX leases_by_unit ON leases (account_id, lower(unit), id);
+DROP INDEX leases_by_account;
+CREATE INDEX leases_by_account ON leases (account_id, id);
+DROP INDEX maintenance_requests_by_account;
+CREATE INDEX maintenance_requests_by_account ON maintenance_requests (account_id, id);
+DROP INDEX maintenance_requests_by_lease;
+CREATE INDEX maintenance_requests_by_lease ON maintenance_requests (lease_id, id);
+DROP INDEX maintenance_requests_by_status;
+CREATE INDEX maintenance_requests_by_status ON maintenance_requests (account_id, status, id);
+DROP TABLE done_requests;
