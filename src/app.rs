@@ -16,14 +16,15 @@ use actix_web::{App, Error, HttpMessage, HttpResponse, Route};
 use serde_json::json;
 
 use crate::api::{self, auth::Caller};
-use crate::db::Connection;
+use crate::clock::Moment;
+use crate::db::facts;
 use crate::http::limits::{Admission, RateLimit};
 use crate::http::watch::{REQUEST_ID, only_problems, watch};
 use crate::http::{Access, Answer, Endpoint, Keys, Problem, REPLAYED};
 use crate::http::{docs, intake, openapi, outflow, upgrade};
 use crate::idempotency::{self, Idempotency};
 use crate::metrics::METRICS;
-use crate::models::payment;
+use crate::models::{pause, payment};
 use crate::playground::failure::html_pages;
 use crate::rules::status::PaymentStatus;
 use crate::sandbox::origins::only_local_pages;
@@ -54,7 +55,7 @@ fn endpoints() -> Vec<Endpoint> {
         .summary("Whether the process is alive")
         .answers_with(200, object.clone()),
         Endpoint::new(Method::GET, "/readyz", Access::Anyone, ready)
-            .summary("Whether it can take a request and reach the database")
+            .summary("Whether it can take a request and write to the database")
             .answers_with(200, object),
     ];
     api::endpoints().into_iter().chain(probes).collect()
@@ -224,7 +225,9 @@ async fn sign_in(
 
 /// The gateway is not asked. While it is down, payments are still taken, and answered with 202.
 async fn ready(cx: Data<Context>) -> Result<Answer, Problem> {
-    cx.db.read(Connection::check_writable).await?;
+    // Only a write shows a full disk. The value changes once a second, which limits the writing.
+    let second = Moment::real().unix().to_string();
+    cx.db.execute(move |conn| facts::set(conn, "ready_at", &second)).await?;
     Answer::ok(&json!({ "status": "ready" }))
 }
 
@@ -233,6 +236,9 @@ pub async fn metrics(cx: Data<Context>) -> Result<HttpResponse, Problem> {
     if let Ok(oldest) = cx.db.read(|conn| payment::oldest(conn, PaymentStatus::Pending)).await {
         let age = oldest.map_or(0, |made| cx.clock.now().unix() - made.unix());
         METRICS.oldest_unresolved_seconds.set(age);
+    }
+    if let Ok(pause) = cx.db.read(pause::current).await {
+        METRICS.paused.set(pause.is_some().into());
     }
     let text = METRICS.text().map_err(Problem::internal)?;
     Ok(HttpResponse::Ok()

@@ -7,7 +7,7 @@ use std::time::Duration;
 use chrono::{DateTime, NaiveDateTime, SubsecRound, TimeDelta, Utc};
 use diesel::sql_types::Timestamp;
 use diesel::{deserialize::FromSqlRow, expression::AsExpression};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
 
 pub const HOUR: Duration = Duration::from_hours(1);
@@ -15,8 +15,19 @@ pub const DAY: Duration = Duration::from_hours(24);
 
 /// An instant in UTC, to the microsecond.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, AsExpression, FromSqlRow, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    AsExpression,
+    FromSqlRow,
+    ToSchema,
+    Deserialize,
 )]
+#[serde(from = "DateTime<Utc>")]
 #[diesel(sql_type = Timestamp)]
 #[schema(value_type = String, format = DateTime, as = Instant)]
 pub struct Moment(NaiveDateTime);

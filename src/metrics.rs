@@ -22,6 +22,7 @@ pub struct Metrics {
     pub pool_wait_seconds: Histogram,
     pub job_failures: Family<Labels<1>, Counter>,
     pub oldest_unresolved_seconds: Gauge,
+    pub paused: Gauge,
 }
 
 impl Metrics {
@@ -36,6 +37,7 @@ impl Metrics {
             pool_wait_seconds: from_a_millisecond(),
             job_failures: Family::default(),
             oldest_unresolved_seconds: Gauge::default(),
+            paused: Gauge::default(),
         }
     }
 
@@ -54,6 +56,7 @@ impl Metrics {
             "Age of the oldest pending payment",
             self.oldest_unresolved_seconds.clone(),
         );
+        all.register("paused", "1 while the books are paused", self.paused.clone());
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &all)?;
         Ok(text)

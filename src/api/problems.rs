@@ -13,9 +13,10 @@ impl From<Error> for Problem {
                 Self::unprocessable(code, detail).with(name, amount)
             }
             Error::Database(error) => error.into(),
-            Error::BooksBehind(_) | Error::Gateway(_) | Error::Provider(_) => {
-                Self::unavailable(error)
-            }
+            Error::BooksBehind(_)
+            | Error::WrongGateway(_)
+            | Error::Gateway(_)
+            | Error::Provider(_) => Self::unavailable(error),
             Error::Internal(cause) => Self::internal(cause),
         }
     }

@@ -7,9 +7,11 @@ mod open;
 mod output;
 mod own_sandbox;
 mod proxy;
+mod recovery;
 mod servers;
 mod unplaced;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -22,6 +24,7 @@ use self::flags::{
     FakeFlags, GatewayFlags, JobFlags, RetentionFlag, SandboxFlags, ServeFlags, StoreFlags,
 };
 use self::output::Failure;
+use crate::models::pause::Cause;
 
 /// A rent-payment API in which no retry, race or crash charges anyone twice.
 ///
@@ -66,6 +69,30 @@ enum Command {
     /// See and settle money at the gateway that could not be booked
     #[command(subcommand)]
     Unplaced(unplaced::UnplacedCommand),
+    /// Write a whole, checked copy of a SQLite database, while it is in use
+    Backup {
+        /// A file that does not exist yet
+        file: PathBuf,
+        #[command(flatten)]
+        store: StoreFlags,
+    },
+    /// Put a backup in a SQLite database's place, and pause the books
+    Restore {
+        /// The backup
+        file: PathBuf,
+        #[command(flatten)]
+        store: StoreFlags,
+    },
+    /// Hold back autopay, late fees, texts and webhooks, and show what is waiting
+    Pause(StoreFlags),
+    /// End a pause
+    Resume {
+        /// For staging: remove all that could reach a real tenant, receiver or gateway account
+        #[arg(long)]
+        as_copy: bool,
+        #[command(flatten)]
+        store: StoreFlags,
+    },
     /// Check the books, and with gateway settings compare them with the gateway
     Audit {
         #[command(flatten)]
@@ -147,6 +174,12 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
     let command = cli.command.unwrap_or(Command::Sandbox(cli.sandbox));
     let _flushes_the_log =
         start_logging(cli.log_level, matches!(command, Command::Sandbox(_) | Command::Gateway(_)));
+    let result = run_command(command).await;
+    open::checkpoint_before_exit().await;
+    result
+}
+
+async fn run_command(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Sandbox(flags) => servers::sandbox(flags).await?,
         Command::Serve(flags) => servers::serve(flags).await?,
@@ -164,6 +197,10 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
         }
         Command::Jobs(Jobs::Run { store, jobs }) => return oneshot::run_jobs(&store, &jobs).await,
         Command::Unplaced(command) => unplaced::run(command).await?,
+        Command::Backup { file, store } => recovery::back_up(&file, &store)?,
+        Command::Restore { file, store } => recovery::restore(&file, &store).await?,
+        Command::Pause(store) => recovery::pause(Cause::ByHand, &store).await?,
+        Command::Resume { as_copy, store } => recovery::resume(as_copy, &store).await?,
         Command::Audit { store, gateway } => return oneshot::audit(&store, &gateway).await,
     }
     Ok(ExitCode::SUCCESS)

@@ -13,6 +13,7 @@ use crate::db::{AccountId, Connection, UserId};
 use crate::http::Name;
 use crate::idempotency;
 use crate::jobs::audit;
+use crate::models::pause;
 use crate::models::token::{self, Token};
 use crate::models::user::{self, User};
 
@@ -53,10 +54,14 @@ pub async fn prune_keys(store: &StoreFlags, retention: &RetentionFlag) -> Result
 
 pub async fn run_jobs(store: &StoreFlags, jobs: &JobFlags) -> Result<ExitCode, Failure> {
     jobs.gateway.require()?;
-    let (_, worker) = jobs.start(store.open(IfNew::Undecided).await?)?;
+    let (cx, worker) = jobs.start(store.open(IfNew::Undecided).await?).await?;
     let failures = worker.run_due().await;
     say(format_args!("jobs that failed: {failures}"));
-    Ok(u8::from(failures > 0).into())
+    let pause = cx.db.read(pause::current).await?;
+    if let Some(pause) = pause {
+        say(pause.cause);
+    }
+    Ok(u8::from(failures > 0 || pause.is_some()).into())
 }
 
 pub async fn audit(store: &StoreFlags, gateway: &GatewayFlags) -> Result<ExitCode, Failure> {

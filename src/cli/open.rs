@@ -1,18 +1,23 @@
 //! From settings to a database, a gateway and a worker, with the checks that keep play money
 //! and real money apart.
 
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
 use super::flags::{GatewayFlags, JobFlags, StoreFlags};
 use super::output::Failure;
 use crate::clock::{Clock, Moment};
-use crate::db::{Database, Tables, facts};
-use crate::gateway::Gateway;
+use crate::db::{self, Database, Tables, Whereabouts, facts};
+use crate::gateway::{Gateway, is_live};
 use crate::http::client;
 use crate::jobs::worker::{Settings, Worker};
 use crate::sandbox;
 use crate::workflows::context::Context;
+use crate::workflows::error::Error;
 use crate::workflows::identity::Identity;
 use crate::workflows::outbox::{SmsProvider, Twilio};
 use crate::workflows::webhook_client::WebhookClient;
+use crate::workflows::{gateway_account, pausing};
 
 const MODE: &str = "mode";
 const SANDBOX: &str = "sandbox";
@@ -37,19 +42,46 @@ pub enum IfNew {
     Undecided,
 }
 
+/// The database that this command has opened.
+static OPENED: OnceLock<Database> = OnceLock::new();
+
+/// Leaves all of the books in a SQLite file, and none only in its log.
+pub async fn checkpoint_before_exit() {
+    if let Some(db) = OPENED.get()
+        && let Err(error) = db.checkpoint().await
+    {
+        tracing::error!(%error, "the newest changes are only in the database's -wal file. Keep it");
+    }
+}
+
 impl StoreFlags {
+    pub fn url(&self) -> &str {
+        self.database_url.as_deref().unwrap_or("rentonce.db")
+    }
+
     pub async fn open(&self, if_new: IfNew) -> Result<Store, Failure> {
-        let url = self.database_url.as_deref().unwrap_or("rentonce.db");
+        let file = db::file_of(self.url()).map_err(|why| format!("{why}. Check --database-url"))?;
         // An audit of a file that it has just created would pass, and a job would find nothing due.
-        let is_missing = !url.contains("://") && !std::path::Path::new(url).exists();
-        if is_missing && matches!(if_new, IfNew::Undecided) {
+        if let Some(missing) = file.filter(|file| !file.exists())
+            && matches!(if_new, IfNew::Undecided)
+        {
             let hint = "Check --database-url. A sandbox's is rentonce.db in its --data-dir";
-            return Err(format!("there is no database at {url}. {hint}").into());
+            return Err(format!("there is no database at {}. {hint}", missing.display()).into());
         }
-        let db = Database::open_with(url, self.pool_size.into(), Tables::All).await;
-        let db = db.map_err(|error| {
-            format!("{error}. Check --database-url, and that the server is running")
-        })?;
+        let hint = match file {
+            Some(_) => "Check --database-url. A sound copy is made by `rentonce backup`",
+            None => "Check --database-url, and that the server is running",
+        };
+        let db = Database::open_with(self.url(), self.pool_size.into(), Tables::All).await;
+        let db = db.map_err(|error| format!("{error}. {hint}"))?;
+        // A plain copy of a file that was being written can be torn.
+        let same = db.clone();
+        let whole = db.read(move |conn| match same.whereabouts(conn)? {
+            Whereabouts::Moved => db::backup::check_whole(conn),
+            _ => Ok(()),
+        });
+        whole.await.map_err(|error| format!("cannot open the database: {error}. {hint}"))?;
+        OPENED.get_or_init(|| db.clone());
         let is_sandbox = mode_of(&db, if_new).await?.as_deref() == Some(SANDBOX);
         let clock = match if_new {
             _ if !is_sandbox => Clock::default(),
@@ -79,10 +111,6 @@ async fn mode_of(db: &Database, if_new: IfNew) -> diesel::QueryResult<Option<Str
         .await
 }
 
-pub fn is_live(key: Option<&str>) -> bool {
-    key.is_some_and(|key| key.contains("_live_"))
-}
-
 pub const NO_LIVE_KEY: &str =
     "a sandbox refuses a live gateway key. Unset --gateway-key, or use a test key";
 
@@ -97,7 +125,7 @@ impl GatewayFlags {
                 "--gateway-key holds a space or a character that is not ASCII. Copy it again"
                     .into(),
             );
-        } else if is_live(Some(key)) && url.scheme() != "https" {
+        } else if is_live(key) && url.scheme() != "https" {
             return Err(
                 "a live gateway key is only sent over TLS. Use an https:// --gateway-url".into()
             );
@@ -107,7 +135,7 @@ impl GatewayFlags {
 
     pub fn context(&self, store: Store) -> Result<Context, Failure> {
         let (url, key) = self.require()?;
-        if store.is_sandbox && is_live(Some(key)) {
+        if store.is_sandbox && is_live(key) {
             return Err(NO_LIVE_KEY.into());
         }
         let gateway =
@@ -123,20 +151,26 @@ impl GatewayFlags {
             // With an empty secret, anyone could sign.
             webhook_secret: secret.filter(|secret| !secret.is_empty()).map(Into::into),
             // Only the commands that send anything have a flag for it.
-            claim_timeout: std::time::Duration::ZERO,
-            identity: store.identity,
-            freshness: std::sync::Arc::default(),
+            claim_timeout: Duration::ZERO,
+            identity: Arc::new(store.identity.into()),
+            freshness: Arc::default(),
         })
     }
 }
 
 impl JobFlags {
-    pub fn start(&self, store: Store) -> Result<(Context, Worker), Failure> {
+    pub async fn start(&self, store: Store) -> Result<(Context, Worker), Failure> {
         let mut cx = Context { claim_timeout: self.claim_timeout, ..self.gateway.context(store)? };
         if self.allow_private_webhooks {
             cx.webhook_client = WebhookClient::new(self.gateway.gateway_timeout, true)?;
         }
         let sms = self.sms_provider()?;
+        pausing::check(&cx).await?;
+        // If the gateway cannot say now, each sweep asks again, and until then nothing is sent.
+        let account = tokio::time::timeout(Duration::from_secs(3), gateway_account::check(&cx));
+        if let Ok(Err(refusal @ Error::WrongGateway(_))) = account.await {
+            return Err(refusal.into());
+        }
         let (key_retention, width) = (self.retention.key_retention, self.worker_width.into());
         Ok((cx.clone(), Worker::new(cx, Settings { sms, key_retention, width })))
     }

@@ -10,9 +10,10 @@ use actix_web::web::{self, Data};
 use actix_web::{App, HttpMessage, HttpServer, rt};
 
 use super::flags::{DataFlags, FakeFlags, SANDBOX_KEY, SANDBOX_SECRET, SandboxFlags, ServeFlags};
-use super::open::{IfNew, NO_LIVE_KEY, is_live};
+use super::open::{IfNew, NO_LIVE_KEY};
 use super::output::{Failure, say};
 use crate::app::{self, Service};
+use crate::gateway::is_live;
 use crate::http::limits::{Admission, RateLimit};
 use crate::http::upgrade;
 use crate::idempotency::{Idempotency, KeyPolicy};
@@ -41,7 +42,7 @@ pub async fn serve(flags: ServeFlags) -> Result<(), Failure> {
                 .into(),
         );
     }
-    let (cx, worker) = flags.jobs.start(store)?;
+    let (cx, worker) = flags.jobs.start(store).await?;
     let api = Api::start(listener, &flags, cx, None)?;
     api.announce();
     api.run(&worker, flags.worker_interval).await
@@ -49,7 +50,7 @@ pub async fn serve(flags: ServeFlags) -> Result<(), Failure> {
 
 pub async fn sandbox(SandboxFlags { data, serve: mut flags }: SandboxFlags) -> Result<(), Failure> {
     let gateway = &mut flags.jobs.gateway;
-    if is_live(gateway.gateway_key.as_deref()) {
+    if gateway.gateway_key.as_deref().is_some_and(is_live) {
         return Err(NO_LIVE_KEY.into());
     }
     let listener = bind(&flags.listen, "--listen")?;
@@ -79,7 +80,7 @@ pub async fn sandbox(SandboxFlags { data, serve: mut flags }: SandboxFlags) -> R
     let remote = Remote::new(gateway.gateway_url.insert(gateway_url.clone()))?;
     flags.jobs.sms_url.get_or_insert(remote.sms_url().parse()?);
 
-    let (cx, worker) = flags.jobs.start(store)?;
+    let (cx, worker) = flags.jobs.start(store).await?;
     let (worker, now) = (Arc::new(worker), cx.clock.now());
     // Two sandboxes that start together can both try. The loser finds it there on its second go.
     let demo = || cx.db.write(move |conn| scenario::create_demo(conn, now));
@@ -105,7 +106,7 @@ pub async fn sandbox(SandboxFlags { data, serve: mut flags }: SandboxFlags) -> R
 }
 
 pub async fn gateway(flags: FakeFlags) -> Result<(), Failure> {
-    if is_live(flags.gateway_key.as_deref()) {
+    if flags.gateway_key.as_deref().is_some_and(is_live) {
         return Err(NO_LIVE_KEY.into());
     }
     let urls = flags.webhook_url.iter().map(ToString::to_string).collect();

@@ -8,7 +8,8 @@ use diesel::result::Error;
 use diesel::sql_types::Bool;
 use diesel::{Connection as _, PgConnection, QueryResult, RunQueryDsl, SqliteConnection};
 
-use super::errors::unavailable;
+use super::address::is_postgres;
+use super::errors::{Cause, unavailable};
 
 /// A Diesel connection to PostgreSQL or SQLite.
 ///
@@ -38,8 +39,10 @@ pub enum Connection {
 }
 
 /// A frozen process loses its locks after 5 s. Waiting for a lock ends sooner than that, so a
-/// request stuck behind one gets 503 and frees its connection.
+/// request stuck behind one gets 503 and frees its connection. Our row locks need no stricter
+/// isolation, and under one, whoever had waited for a lock would fail.
 const POSTGRES_SESSION: &str = "
+    SET default_transaction_isolation = 'read committed';
     SET statement_timeout = '15s';
     SET lock_timeout = '3s';
     SET idle_in_transaction_session_timeout = '5s';";
@@ -59,10 +62,6 @@ const SQLITE_SESSION: &str = "
     PRAGMA cache_size = -512;
     PRAGMA foreign_keys = ON;";
 
-pub(super) fn is_postgres(url: &str) -> bool {
-    url.starts_with("postgres://") || url.starts_with("postgresql://")
-}
-
 /// Puts our options before the URL's own, which therefore win. A `?` in the password starts none.
 fn with_our_options(url: &str) -> String {
     let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
@@ -75,10 +74,23 @@ fn with_our_options(url: &str) -> String {
         .to_owned()
 }
 
+pub(super) fn connect_to_postgres(url: &str) -> Result<PgConnection, Cause> {
+    PgConnection::establish(&with_our_options(url)).map_err(|error| {
+        // libpq gives only words for a connection that fails. These are the same in any language.
+        let words = error.to_string().to_lowercase();
+        let may_need_tls = ["ssl", "pg_hba.conf"].iter().any(|word| words.contains(word));
+        if may_need_tls && !cfg!(feature = "postgres-tls") {
+            let hint = "This build has no TLS. For that, install it with `--features postgres-tls`";
+            return format!("{error} {hint}").into();
+        }
+        error.into()
+    })
+}
+
 impl Connection {
-    pub(super) fn open(url: &str) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+    pub(super) fn open(url: &str) -> Result<Self, Cause> {
         if is_postgres(url) {
-            let mut conn = PgConnection::establish(&with_our_options(url))?;
+            let mut conn = connect_to_postgres(url)?;
             conn.batch_execute(POSTGRES_SESSION)?;
             return Ok(Self::Postgres(conn));
         }
@@ -117,7 +129,7 @@ impl Connection {
     }
 
     /// Fails if the database is away, or has become read-only, as the old primary does in a failover.
-    pub(crate) fn check_writable(&mut self) -> QueryResult<()> {
+    fn check_writable(&mut self) -> QueryResult<()> {
         let Self::Postgres(conn) = self else { return self.batch_execute("SELECT 1") };
         let is_writable =
             diesel::dsl::sql::<Bool>("current_setting('transaction_read_only') = 'off'");
@@ -125,6 +137,12 @@ impl Connection {
             return Ok(());
         }
         Err(unavailable(&"it is read-only"))
+    }
+
+    /// Lifts the limit on a statement's time, until the transaction ends.
+    pub(crate) fn allow_long_statements(&mut self) -> QueryResult<()> {
+        let Self::Postgres(conn) = self else { return Ok(()) };
+        conn.batch_execute("SET LOCAL statement_timeout = 0")
     }
 
     /// Lets SQLite keep a group's changes, and what undoes each job's, in memory until its commit.

@@ -2,6 +2,9 @@
 
 use diesel::result::{DatabaseErrorKind as Kind, Error};
 
+/// Why a database could not be opened, copied or replaced.
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+
 /// The classes of PostgreSQL's error codes that pass by themselves: a lost connection, a read-only
 /// or timed-out transaction, a deadlock, a full disk, a lock that timed out, a shutdown, and I/O.
 const POSTGRES_CLASSES: [&str; 7] = ["08", "25", "40", "53", "55", "57", "58"];

@@ -2,11 +2,14 @@
 
 use diesel::backend::Backend;
 use diesel::connection::SimpleConnection;
-use diesel::migration::{Migration, Result};
+use diesel::migration::{Migration, MigrationName, MigrationSource, Result};
+use diesel::prelude::*;
+use diesel::sqlite::Sqlite;
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
 
 use super::connection::Connection;
 
+/// The two lists have the same names.
 const POSTGRES: EmbeddedMigrations = embed_migrations!("migrations/postgres");
 const SQLITE: EmbeddedMigrations = embed_migrations!("migrations/sqlite");
 
@@ -21,7 +24,7 @@ const POSTGRES_LOCK: &str = "
 const SQLITE_PATIENCE: &str = "PRAGMA busy_timeout = 600000; PRAGMA cache_size = -8192;";
 
 /// Which tables a database needs.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tables {
     /// Only the middleware's: those of the migrations with `idempotency` in their name.
     Keys,
@@ -30,26 +33,35 @@ pub enum Tables {
     None,
 }
 
+diesel::table! {
+    #[sql_name = "__diesel_schema_migrations"]
+    applied (version) { version -> Text }
+}
+
 pub(super) fn run(conn: &mut Connection, tables: Tables) -> Result<()> {
-    // Nearly always none is due, and then a start must not wait for a busy server's write lock.
-    // If looking fails, another process is making the list of migrations, and the lock decides.
-    let any_due = match conn {
-        Connection::Postgres(conn) => due(conn, POSTGRES, tables).map(|due| !due.is_empty()),
-        Connection::Sqlite(conn) => {
-            conn.batch_execute(SQLITE_PATIENCE)?;
-            due(conn, SQLITE, tables).map(|due| !due.is_empty())
-        }
-    };
-    if matches!(any_due, Ok(false)) {
+    // Nearly always none is due. Then a start must not wait for a busy server's write lock, nor
+    // need the right to create tables, as Diesel's own way of asking does. If looking fails, the
+    // database is new, and the lock decides who sets it up.
+    let applied: Vec<String> =
+        applied::table.select(applied::version).load(conn).unwrap_or_default();
+    let is_applied =
+        |migration: &dyn MigrationName| applied.contains(&migration.version().to_string());
+    let known: Vec<Box<dyn Migration<Sqlite>>> = SQLITE.migrations()?;
+    if known.iter().all(|it| is_applied(it.name()) || !tables.include(it.name())) {
         return Ok(());
     }
-    conn.write(|conn| match conn {
+    if let Connection::Sqlite(conn) = conn {
+        conn.batch_execute(SQLITE_PATIENCE)?;
+    }
+    let migrated = conn.write(|conn| match conn {
         Connection::Postgres(conn) => {
             conn.batch_execute(POSTGRES_LOCK)?;
             run_due(conn, POSTGRES, tables)
         }
         Connection::Sqlite(conn) => run_due(conn, SQLITE, tables),
-    })
+    });
+    let hint = "A new release must first be started by whoever owns the tables";
+    Ok(migrated.map_err(|error| format!("its tables could not be set up: {error}. {hint}"))?)
 }
 
 fn run_due<B: Backend>(
@@ -57,20 +69,17 @@ fn run_due<B: Backend>(
     source: EmbeddedMigrations,
     tables: Tables,
 ) -> Result<()> {
-    let due = due(conn, source, tables)?;
+    let mut due = conn.pending_migrations(source)?;
+    due.retain(|migration| tables.include(migration.name()));
     conn.run_migrations(&due).map(drop)
 }
 
-fn due<B: Backend>(
-    conn: &mut impl MigrationHarness<B>,
-    source: EmbeddedMigrations,
-    tables: Tables,
-) -> Result<Vec<Box<dyn Migration<B>>>> {
-    let mut pending = conn.pending_migrations(source)?;
-    pending.retain(|migration| match tables {
-        Tables::Keys => migration.name().to_string().contains("idempotency"),
-        Tables::All => true,
-        Tables::None => false,
-    });
-    Ok(pending)
+impl Tables {
+    fn include(self, migration: &dyn MigrationName) -> bool {
+        match self {
+            Self::Keys => migration.to_string().contains("idempotency"),
+            Self::All => true,
+            Self::None => false,
+        }
+    }
 }

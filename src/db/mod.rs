@@ -1,18 +1,24 @@
 //! The pool, transactions, the schema and column types. No other module names a backend.
 
+mod address;
+pub mod backup;
 mod columns;
 mod connection;
 mod errors;
 pub mod facts;
+mod file;
 mod migrations;
+mod place;
 mod pool;
 mod queue;
 #[allow(clippy::wildcard_imports, reason = "it is how the Diesel CLI writes a schema")]
 pub mod schema;
+mod server;
 mod update;
 mod worker;
 mod writes;
 
+pub use address::file_of;
 pub use columns::{AccountId, EntryId, LeaseId, MaintenanceId, MessageId, PaymentId};
 pub use columns::{
     ClaimToken, RecurringChargeId, RefundId, TokenId, TransferId, UserId, sql_types,
@@ -23,6 +29,7 @@ pub use connection::{Connection, MultiBackend as Backend};
 pub(crate) use connection::{insert_if_absent, lock_row, on_backend};
 pub use errors::is_away_or_busy;
 pub use migrations::Tables;
+pub use place::Whereabouts;
 pub use pool::{Database, OpenError};
 pub use update::update;
 pub use writes::Writes;

@@ -1,16 +1,20 @@
 //! The connection pool, and the closures that run on it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use diesel::Connection as _;
 use diesel::result::Error;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
-use super::connection::{Connection, is_postgres};
-use super::errors::unavailable;
+use super::address::{file_of, is_postgres, without_password};
+use super::connection::Connection;
+use super::errors::{Cause, unavailable};
+use super::file::BooksFile;
 use super::migrations::{self, Tables};
 use super::queue::{LONGEST_WAIT, Queue};
+use super::server;
 use super::worker::Duty;
 
 /// A pool of connections to SQLite or PostgreSQL. Clones share the pool.
@@ -29,6 +33,9 @@ pub struct Database {
     writer: Option<Queue>,
     /// If there is one, each read waits for one of its permits first.
     share: Option<Arc<Semaphore>>,
+    pub(super) file: Option<Arc<BooksFile>>,
+    /// When this process last looked whether the database had been replaced, and what it saw.
+    epoch: Arc<Mutex<Option<(Instant, String)>>>,
 }
 
 /// Why a database could not be opened.
@@ -53,20 +60,17 @@ impl Database {
         size: usize,
         tables: Tables,
     ) -> Result<Self, OpenError> {
-        if !is_postgres(url) && (url.is_empty() || url.contains("://") || url.contains(":memory:"))
-        {
-            return Err(OpenError("expected a file path or a postgres:// URL".into()));
-        }
         let failed = |error: &dyn std::fmt::Display| OpenError(without_password(error, url));
         let owned = url.to_owned();
-        spawn_blocking(move || migrations::run(&mut Connection::open(&owned)?, tables))
+        let file = spawn_blocking(move || prepare(&owned, tables))
             .await
             .map_err(|error| failed(&error))?
             .map_err(|error| failed(&error))?;
 
         let pool = Queue::start(url, size, Duty::Any).map_err(|error| failed(&error))?;
         let writer = (!is_postgres(url)).then(|| Queue::start(url, 1, Duty::SqliteWriter));
-        Ok(Self { pool, share: None, writer: writer.transpose().map_err(|error| failed(&error))? })
+        let writer = writer.transpose().map_err(|error| failed(&error))?;
+        Ok(Self { pool, writer, share: None, file: file.map(Arc::new), epoch: Arc::default() })
     }
 
     /// Runs queries that only read, outside any transaction.
@@ -123,6 +127,14 @@ impl Database {
         self.pool.connections_lost()
     }
 
+    pub(super) fn count_lost_connection(&self) {
+        self.pool.count_lost_connection();
+    }
+
+    pub(super) fn last_look(&self) -> MutexGuard<'_, Option<(Instant, String)>> {
+        self.epoch.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The same database, with reads that take at most this many connections between them.
     pub(crate) fn with_share(&self, connections: usize) -> Self {
         Self { share: Some(Arc::new(Semaphore::new(connections))), ..self.clone() }
@@ -133,9 +145,12 @@ impl Database {
     }
 }
 
-/// libpq quotes a URL that it cannot parse, or the part of it that it stopped at.
-fn without_password(error: &dyn std::fmt::Display, url: &str) -> String {
-    let message = error.to_string().replace(url, "the URL");
-    let login = url.rsplit_once('@').and_then(|(login, _)| login.splitn(3, ':').nth(2));
-    login.map_or(message.clone(), |password| message.replace(&format!("\"{password}\""), "***"))
+/// Checks that the database is fit for use, and migrates it.
+fn prepare(url: &str, tables: Tables) -> Result<Option<BooksFile>, Cause> {
+    let file = match file_of(url)? {
+        Some(path) => (tables == Tables::All).then(|| BooksFile::open(path)).transpose()?,
+        None => server::check(url).map(|()| None)?,
+    };
+    migrations::run(&mut Connection::open(url)?, tables)?;
+    Ok(file)
 }

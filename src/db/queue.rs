@@ -65,6 +65,10 @@ impl Queue {
         self.lost.load(SeqCst)
     }
 
+    pub fn count_lost_connection(&self) {
+        self.lost.fetch_add(1, SeqCst);
+    }
+
     pub async fn run<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,

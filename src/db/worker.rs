@@ -14,7 +14,7 @@ use diesel::result::Error;
 use tokio::sync::oneshot;
 
 use super::connection::Connection;
-use super::errors::unavailable;
+use super::errors::{Cause, unavailable};
 
 /// A connection idle for this long is replaced: a firewall may have dropped it in silence.
 const LONGEST_IDLE: Duration = Duration::from_mins(5);
@@ -114,7 +114,7 @@ impl Worker {
         succeeded.map(drop)
     }
 
-    fn connect(&self) -> Result<Connection, Box<dyn std::error::Error + Send + Sync>> {
+    fn connect(&self) -> Result<Connection, Cause> {
         let mut conn = Connection::open(&self.url)?;
         if self.duty == Duty::SqliteWriter {
             conn.make_room_for_groups()?;

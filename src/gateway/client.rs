@@ -9,6 +9,7 @@ use reqwest::{Method, RequestBuilder, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 use tokio::time::{Interval, MissedTickBehavior};
 
@@ -73,6 +74,15 @@ impl Gateway {
         Self { pauses: self.pauses.with_max_times(8), ..self }
     }
 
+    pub fn is_live(&self) -> bool {
+        is_live(self.key.expose_secret())
+    }
+
+    /// Tells this key at this address from any other, and gives neither away.
+    pub fn key_digest(&self) -> String {
+        hex::encode(Sha256::digest(format!("{} {}", self.url, self.key.expose_secret())))
+    }
+
     pub(super) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
@@ -113,6 +123,11 @@ impl Gateway {
         let (code, param) = (error.reason(), error.param.as_deref());
         tracing::error!(status, code, param, gateway_request, words, "the gateway refused a call");
     }
+}
+
+/// Whether a secret key moves real money.
+pub fn is_live(key: &str) -> bool {
+    key.contains("_live_")
 }
 
 async fn read_answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, CallError> {

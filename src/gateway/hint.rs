@@ -51,6 +51,8 @@ pub struct Hint {
     pub subject: Subject,
     /// That of the debit or the refund, if the hint shows it.
     pub metadata: Option<Metadata>,
+    /// When it happened, in Unix seconds. Only an event says.
+    pub at: Option<i64>,
 }
 
 /// What the news is about.
@@ -109,7 +111,7 @@ impl Event {
             _ => return None,
         };
         let metadata = object.get("metadata").and_then(|pairs| Metadata::deserialize(pairs).ok());
-        Some(Hint { id: self.id.clone(), intent_id, subject, metadata })
+        Some(Hint { id: self.id.clone(), intent_id, subject, metadata, at: Some(self.created) })
     }
 }
 
@@ -124,6 +126,7 @@ impl Intent {
                 Subject::Debit(self.status)
             },
             metadata: Some(self.metadata.clone()),
+            at: None,
         }
     }
 }
@@ -135,6 +138,7 @@ impl Refund {
             intent_id: self.payment_intent.clone()?,
             subject: Subject::Refund { id: self.id.clone(), status: Some(self.status) },
             metadata: Some(self.metadata.clone()),
+            at: None,
         })
     }
 }
@@ -146,6 +150,7 @@ impl Dispute {
             intent_id: self.payment_intent.clone()?,
             subject: Subject::Dispute,
             metadata: None,
+            at: None,
         })
     }
 }

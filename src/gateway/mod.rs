@@ -12,7 +12,7 @@ mod read;
 mod send;
 pub mod signature;
 
-pub use client::Gateway;
+pub use client::{Gateway, is_live};
 pub use error::CallError;
 pub use hint::{EVENT_TYPES, Event, Hint, MethodHint, Subject};
 pub use metadata::Metadata;

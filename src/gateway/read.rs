@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::client::Gateway;
-use super::error::CallError;
+use super::error::{CallError, Reference};
 use super::objects::{Intent, Listed};
 
 /// The most refunds, and the most disputes, that are read for one debit.
@@ -36,6 +36,14 @@ impl Gateway {
     /// An intent as it is now.
     pub async fn intent(&self, id: &str) -> Result<Intent, CallError> {
         self.get("fetch", &[Intent::PATH, id], &Vec::new()).await
+    }
+
+    /// The id of the account that the key is for, unless the key may not read it.
+    pub async fn account_id(&self) -> Result<Option<String>, CallError> {
+        match self.get::<Reference>("fetch", &["account"], &Vec::new()).await {
+            Err(error) if matches!(error.status(), Some(403 | 404)) => Ok(None),
+            result => result.map(|account| Some(account.id)),
+        }
     }
 
     pub fn pages(&self, filter: Query) -> Pages<'_> {

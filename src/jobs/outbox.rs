@@ -16,6 +16,7 @@ use crate::models::webhook_endpoint::{self, WebhookEndpoint};
 use crate::workflows::context::Context;
 use crate::workflows::error::{Error, Result};
 use crate::workflows::outbox::{self, Channel, Receiver, SmsProvider, Tried};
+use crate::workflows::{pausing, reconcile};
 
 /// Lanes that run at once, and deliveries in progress in a webhook's lane.
 const MAX_LANES: usize = 256;
@@ -81,13 +82,19 @@ impl Outbox<'_> {
     /// The lanes that may have work, and the count of failures in finding that out.
     async fn lanes(&self) -> (Vec<Lane>, usize) {
         let now = self.cx.clock.now();
-        let (endpoints, failures) =
-            match self.cx.db.read(move |conn| webhook_endpoint::with_work(conn, now)).await {
-                Ok(endpoints) => (endpoints, 0),
-                Err(error) => (Vec::new(), self.job(Lane::Texts).failed(&"all", &error.into())),
-            };
-        let webhooks = endpoints.into_iter().map(|(id, account)| Lane::Webhooks(id, account));
-        (webhooks.chain(self.sms.map(|_| Lane::Texts)).collect(), failures)
+        let lanes = async {
+            if pausing::check(self.cx).await?.is_some() {
+                return Ok::<_, Error>(Vec::new());
+            }
+            let endpoints =
+                self.cx.db.read(move |conn| webhook_endpoint::with_work(conn, now)).await?;
+            let webhooks = endpoints.into_iter().map(|(id, account)| Lane::Webhooks(id, account));
+            Ok(webhooks.chain(self.sms.map(|_| Lane::Texts)).collect())
+        };
+        match lanes.await {
+            Ok(lanes) => (lanes, 0),
+            Err(error) => (Vec::new(), self.job(Lane::Texts).failed(&"all", &error)),
+        }
     }
 
     async fn run(&self, lane: Lane) -> usize {
@@ -142,6 +149,10 @@ async fn drain(
         let due =
             cx.db.read(move |conn: &mut Connection| message::due(conn, endpoint, batch)).await?;
         let Some(&last) = due.last() else { break };
+        if cx.freshness.caught_up(&cx.db).is_none() {
+            // It may show that these are old books, whose messages have gone out already.
+            reconcile::sweep_briefly(cx).await;
+        }
         failures += run.each(due.into_iter().map(|(_, id)| id), try_one).await;
         batch.after = Some(last);
     }

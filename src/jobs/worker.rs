@@ -24,7 +24,7 @@ use crate::workflows::error::Result;
 use crate::workflows::freshness::Swept;
 use crate::workflows::outbox::SmsProvider;
 use crate::workflows::transfer::Transfer;
-use crate::workflows::{autopay, bill, follow_up, reconcile};
+use crate::workflows::{autopay, bill, follow_up, pausing, reconcile};
 
 /// Rows in progress at once in a job that waits only for the database. More would take the
 /// connections that payments need.
@@ -36,6 +36,9 @@ const SWEEP_INTERVALS: u32 = 60;
 
 /// A long run sweeps again when its last sweep is this old.
 const SWEEP_LIFE: Duration = Duration::from_mins(5);
+
+/// So a SQLite file by itself is never more than this far behind its log.
+const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 enum Job {
@@ -95,7 +98,16 @@ impl Worker {
             }
         }));
         let outbox = self.outbox();
-        tokio::join!(jobs, outbox.run_forever(interval, &self.running));
+        tokio::join!(jobs, outbox.run_forever(interval, &self.running), self.checkpoint_forever());
+    }
+
+    async fn checkpoint_forever(&self) {
+        loop {
+            if let Err(error) = self.cx.db.checkpoint().await {
+                Run { cx: &self.cx, job: "checkpoint", width: 1 }.failed(&"the log", &error.into());
+            }
+            tokio::time::sleep(BETWEEN_CHECKPOINTS).await;
+        }
     }
 
     /// Runs every job once, and counts the failures.
@@ -136,6 +148,13 @@ impl Worker {
         let on_database = Run { width: DATABASE_WIDTH, ..run };
         let mut last = None;
         let sweep = async || sweep_unless_recent(cx, &mut last).await;
+        if matches!(job, Job::Payments | Job::Refunds | Job::Autopay | Job::Fees) {
+            match pausing::check(cx).await {
+                Ok(None) => {}
+                Ok(Some(_)) => return 0,
+                Err(error) => return run.failed(&"all", &error.into()),
+            }
+        }
         let failures = match job {
             Job::Sweep => reconcile::sweep(cx).await.map(|_| 0),
             Job::Unplaced => retry_unplaced(&run).await,

@@ -12,6 +12,7 @@ use crate::clock::Moment;
 use crate::db::schema::payments;
 use crate::db::{Connection, PaymentId};
 use crate::rules::allocation::{self, Allocation, Debt, DebtKind, Event, Money};
+use crate::rules::fees::Span;
 use crate::rules::status::PaymentStatus;
 
 /// Money is set aside for at most ten years of rent.
@@ -45,18 +46,23 @@ enum Fact<'a> {
 impl History {
     /// The history for late fees. Payments that are on their way count, and grace has ended for
     /// the periods that are late by `today`.
-    pub fn for_fees(parts: (&mut Connection, &Lease), today: NaiveDate) -> QueryResult<Self> {
-        Self::load(parts, Some(today))
+    pub fn for_fees(
+        parts: (&mut Connection, &Lease),
+        today: NaiveDate,
+        paused: &[Span],
+    ) -> QueryResult<Self> {
+        Self::load(parts, Some(today), paused)
     }
 
     /// The history of just the entries that the lease's balance includes. It needs no lock.
     pub fn of_ledger(parts: (&mut Connection, &Lease)) -> QueryResult<Self> {
-        Self::load(parts, None)
+        Self::load(parts, None, &[])
     }
 
     fn load(
         (conn, lease): (&mut Connection, &Lease),
         fees_as_of: Option<NaiveDate>,
+        paused: &[Span],
     ) -> QueryResult<Self> {
         let mut entries = entry::all_of(conn, lease.id)?;
         entries.retain(|entry| entry.position <= lease.entry_count);
@@ -75,7 +81,7 @@ impl History {
             history.rent_to_come = enough_to_spend(to_come, &payments);
         }
 
-        let mut facts = facts_of_entries(lease, &entries, &payments, fees_as_of);
+        let mut facts = facts_of_entries(lease, &entries, &payments, fees_as_of, paused);
         facts.extend(facts_of_payments(lease, &payments, &entries));
         facts.sort_by_key(|(when, _)| *when);
         history.number(facts.into_iter().map(|(_, fact)| fact));
@@ -164,6 +170,7 @@ fn facts_of_entries<'a>(
     entries: &'a [Entry],
     payments: &[Payment],
     fees_as_of: Option<NaiveDate>,
+    paused: &[Span],
 ) -> Vec<(When, Fact<'a>)> {
     let mut facts = Vec::new();
     for entry in entries {
@@ -172,7 +179,7 @@ fn facts_of_entries<'a>(
         match entry.kind {
             EntryKind::Rent => {
                 facts.push(((on, 1, at), Fact::Debt(entry, DebtKind::Rent)));
-                let late_on = lease.late_fee().map(|fee| fee.late_on(on, posted_on));
+                let late_on = lease.late_fee().map(|fee| fee.late_on(on, posted_on, paused));
                 let late_on = late_on.filter(|late_on| Some(*late_on) <= fees_as_of);
                 facts.extend(late_on.map(|late_on| ((late_on, 0, at), Fact::GraceEnds(entry))));
             }

@@ -2,6 +2,7 @@
 //! changes a lease's money, a [`lease::LockedLease`].
 
 pub mod autopay;
+pub mod copy;
 pub mod due;
 pub mod entry;
 pub mod event;
@@ -12,6 +13,7 @@ pub mod lease;
 pub mod maintenance;
 pub mod message;
 pub mod method_setup;
+pub mod pause;
 pub mod payment;
 pub mod recurring_charge;
 pub mod refund;

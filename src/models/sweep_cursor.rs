@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::db::{Connection, facts};
 
 const FACT: &str = "sweep_cursor";
+const COUNT: &str = "sweeps";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SweepCursor {
@@ -26,7 +27,21 @@ impl SweepCursor {
         Ok(facts::get(conn, FACT)?.and_then(|fact| serde_json::from_str(&fact).ok()))
     }
 
-    pub fn save(&self, conn: &mut Connection) -> QueryResult<()> {
-        facts::set(conn, FACT, &serde_json::json!(self).to_string())
+    /// Returns the new [`count`].
+    pub fn save(&self, conn: &mut Connection) -> QueryResult<u64> {
+        facts::set(conn, FACT, &serde_json::json!(self).to_string())?;
+        facts::change(conn, COUNT, |count: &mut u64| {
+            *count += 1;
+            *count
+        })
     }
+
+    pub fn forget(conn: &mut Connection) -> QueryResult<()> {
+        facts::remove(conn, FACT)
+    }
+}
+
+/// How many sweeps there have been. Only a restore makes it fall.
+pub fn count(conn: &mut Connection) -> QueryResult<u64> {
+    facts::read(conn, COUNT)
 }

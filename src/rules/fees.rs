@@ -4,6 +4,9 @@ use chrono::{Days, NaiveDate};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+/// Some days in a row.
+pub type Span = std::ops::RangeInclusive<NaiveDate>;
+
 crate::db::text_enum! {
     /// What a fee in basis points is a share of.
     FeeBasis {
@@ -31,8 +34,18 @@ pub struct LateFee {
 }
 
 impl LateFee {
-    pub fn late_on(self, due_on: NaiveDate, posted_on: NaiveDate) -> NaiveDate {
-        day_after_grace(due_on, posted_on, self.grace_days)
+    /// The first day on which rent is late. A day on which the books were `paused` does not count
+    /// towards that. Those spans are in order.
+    pub fn late_on(self, due_on: NaiveDate, posted_on: NaiveDate, paused: &[Span]) -> NaiveDate {
+        let mut late_on = day_after_grace(due_on, posted_on, self.grace_days);
+        let mut counted_from = due_on.max(posted_on);
+        for span in paused {
+            let (first, after) = (counted_from.max(*span.start()), *span.end() + Days::new(1));
+            if first < late_on && first < after {
+                (late_on, counted_from) = (late_on + (after - first), after);
+            }
+        }
+        late_on
     }
 
     /// The fee for a period whose rent is `rent`, of which `unpaid` was open when grace ended.
@@ -86,7 +99,21 @@ mod tests {
 
     #[test]
     fn grace_counts_from_the_later_of_the_due_date_and_the_posting() {
-        assert_eq!(FLAT.late_on(day("01-01"), day("01-01")), day("01-07"));
-        assert_eq!(FLAT.late_on(day("01-01"), day("03-10")), day("03-16"));
+        assert_eq!(FLAT.late_on(day("01-01"), day("01-01"), &[]), day("01-07"));
+        assert_eq!(FLAT.late_on(day("01-01"), day("03-10"), &[]), day("03-16"));
+    }
+
+    #[test]
+    fn a_day_on_which_the_books_were_paused_is_not_a_day_of_grace() {
+        for (paused, late_on) in [
+            (&[("01-10", "01-31"), ("02-07", "02-20")][..], "02-07"),
+            (&[("01-30", "02-02")], "02-09"),
+            (&[("02-06", "02-20")], "02-22"),
+            (&[("02-03", "02-03"), ("02-03", "02-04"), ("02-08", "02-08")], "02-10"),
+        ] {
+            let paused: Vec<_> =
+                paused.iter().map(|(first, last)| day(first)..=day(last)).collect();
+            assert_eq!(FLAT.late_on(day("02-01"), day("02-01"), &paused), day(late_on));
+        }
     }
 }

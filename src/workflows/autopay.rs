@@ -10,11 +10,11 @@ use super::transfer::{Recorded, Transfer};
 use super::{bill, ids, notify, pay};
 use crate::db::{Connection, LeaseId, PaymentId, UserId};
 use crate::models::autopay::{self, Autopay};
-use crate::models::entry;
 use crate::models::lease::{Lease, LockedLease, with_lock};
 use crate::models::payment::{self, Origin, Payment};
 use crate::models::unplaced::Unplaced;
 use crate::models::user::User;
+use crate::models::{entry, pause};
 use crate::rules::calendar::Period;
 use crate::rules::fees::day_after_grace;
 use crate::rules::status::PaymentStatus;
@@ -106,6 +106,9 @@ pub async fn run(cx: &Context, lease_id: LeaseId, swept: Swept) -> Result<()> {
         let first_step = move |conn: &mut Connection| {
             if !swept.allows_sending(&context.db) {
                 return Err(Error::BooksBehind("the last sweep is out of date".into()));
+            }
+            if pause::current(conn)?.is_some() {
+                return Ok(None);
             }
             with_lock(conn, lease_id, context.clock.now(), |lease| record_next(lease, &context))
         };

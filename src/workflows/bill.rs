@@ -8,7 +8,8 @@ use diesel::QueryResult;
 use super::remind;
 use crate::models::entry::{self, EntryKind, NewEntry};
 use crate::models::history::History;
-use crate::models::lease::{Lease, LockedLease, rents};
+use crate::models::lease::{Lease, LockedLease, paused_days, rents};
+use crate::models::pause;
 use crate::models::recurring_charge::RecurringCharge;
 use crate::rules::calendar::{Period, Rents};
 
@@ -53,7 +54,7 @@ pub fn post_rent(lease: &mut LockedLease<'_>) -> QueryResult<()> {
         }
         lease.unbilled_from = Period::containing(due_on, lease.due_day).next_due;
         if let Some(fee) = lease.late_fee() {
-            let late_at = lease.time_zone.start_of(fee.late_on(due_on, today));
+            let late_at = lease.time_zone.start_of(fee.late_on(due_on, today, &[]));
             lease.judge_fees_by(late_at);
         }
     }
@@ -61,6 +62,7 @@ pub fn post_rent(lease: &mut LockedLease<'_>) -> QueryResult<()> {
     lease.bill_at = (!lease.has_ended_by(next_due)).then(|| lease.time_zone.start_of(next_due));
     match lease.bill_at.and_then(|_| remind::time_for(lease, next_due)) {
         Some(later) if later > lease.now => lease.bill_at = Some(later),
+        Some(time) if pause::is_old_news(lease.conn, time)? => {}
         Some(_) => {
             let amount = prices.of_period(lease, next_due).iter().map(|new| new.amount).sum();
             remind::send(lease, next_due, amount)?;
@@ -118,9 +120,13 @@ fn difference(lease: &Lease, whole: NewEntry, so_far: i64, due_on: NaiveDate) ->
 /// Every period is judged afresh. So a bank debit that was started in time counts for as long as
 /// it has not failed, and the fee comes when it does.
 pub fn post_fees(lease: &mut LockedLease<'_>, today: NaiveDate) -> QueryResult<()> {
+    if pause::current(lease.conn)?.is_some() {
+        return Ok(());
+    }
     lease.fees_at = None;
     let Some(fee) = lease.late_fee().filter(|_| lease.voided_at.is_none()) else { return Ok(()) };
-    let history = History::for_fees(lease.parts(), today)?;
+    let paused = paused_days(lease.parts())?;
+    let history = History::for_fees(lease.parts(), today, &paused)?;
     let late = history.allocate().late;
     let fees = history.debts.iter().filter(|debt| debt.kind == EntryKind::LateFee);
     let has_fee: HashSet<_> = fees.filter_map(|fee| fee.period_on).collect();
@@ -131,7 +137,7 @@ pub fn post_fees(lease: &mut LockedLease<'_>, today: NaiveDate) -> QueryResult<(
     for (number, rent) in debts.filter(|(_, debt)| debt.kind == EntryKind::Rent) {
         let due_on = rent.effective_on;
         *rent_of.entry(due_on).or_default() += rent.amount;
-        let late_on = fee.late_on(due_on, lease.date_at(rent.created_at));
+        let late_on = fee.late_on(due_on, lease.date_at(rent.created_at), &paused);
         let late_at = lease.time_zone.start_of(late_on);
         let unpaid = late.get(&number).copied().unwrap_or(0);
         // A remainder below the smallest debit could not have been paid.

@@ -1,6 +1,6 @@
 //! What every handler and job is given.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -26,6 +26,19 @@ pub struct Context {
     pub webhook_secret: Option<SecretString>,
     /// How long the worker leaves a new payment or refund to the request that made it.
     pub claim_timeout: Duration,
-    pub identity: Identity,
+    /// It changes if the database becomes a copy while this process runs.
+    pub identity: Arc<RwLock<Identity>>,
     pub freshness: Arc<Freshness>,
+}
+
+impl Context {
+    pub fn identity(&self) -> Identity {
+        *self.identity.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) async fn reload_identity(&self) -> diesel::QueryResult<()> {
+        let identity = self.db.read(Identity::load).await?.ok_or(diesel::NotFound)?;
+        *self.identity.write().unwrap_or_else(PoisonError::into_inner) = identity;
+        Ok(())
+    }
 }

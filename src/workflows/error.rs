@@ -20,6 +20,8 @@ pub enum Error {
     /// The gateway may know of money that our books lack, so nothing can be decided from them.
     #[error("the books have not caught up with the gateway: {0}")]
     BooksBehind(String),
+    #[error("the gateway's key is refused, because {0}. Check --gateway-key and --gateway-url")]
+    WrongGateway(&'static str),
     #[error("the SMS provider {0}")]
     Provider(String),
     #[error(transparent)]
@@ -44,7 +46,7 @@ impl Error {
         match self {
             Self::Database(error) => !db::is_away_or_busy(error),
             Self::Gateway(error) => matches!(error.status(), Some(400 | 500)),
-            Self::BooksBehind(_) | Self::Provider(_) => false,
+            Self::BooksBehind(_) | Self::WrongGateway(_) | Self::Provider(_) => false,
             _ => true,
         }
     }

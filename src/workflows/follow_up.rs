@@ -14,6 +14,7 @@ use super::transfer::{Recorded, Report, Transfer, Turn};
 use crate::db::{Connection, LeaseId};
 use crate::gateway::Sent;
 use crate::models::lease::{LockedLease, with_lock};
+use crate::models::pause;
 use crate::models::unplaced::Unplaced;
 use crate::rules::follow_up::{Delivery, Stage, Step};
 
@@ -74,6 +75,9 @@ async fn take_up<T: Transfer>(
     let context = cx.clone();
     let work = move |conn: &mut Connection| {
         let (cx, lease_id) = (&context, T::lease_of(conn, id)?);
+        if when == When::IfDue && pause::current(conn)?.is_some() {
+            return Ok((lease_id, Next::Nothing));
+        }
         let (_, next) = with_lock(conn, lease_id, cx.clock.now(), |lease| {
             T::change(lease, id, |lease, row| {
                 // Whoever came first has put the next check off.

@@ -3,6 +3,7 @@
 //! When a process starts or finds its database again, that database may be a restored backup. It
 //! may then lack payments that the gateway has made, until a sweep has brought them back.
 
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -45,6 +46,8 @@ pub struct Freshness {
     /// Held while a sweep runs, so that a process runs one at a time.
     pub(super) last_sweep: Arc<tokio::sync::Mutex<LastSweep>>,
     last_success: RwLock<Option<Swept>>,
+    /// The database's count of sweeps, as this process last left it.
+    sweeps_seen: AtomicU64,
 }
 
 impl Freshness {
@@ -52,6 +55,14 @@ impl Freshness {
     pub fn caught_up(&self, db: &Database) -> Option<Swept> {
         let last = *self.last_success.read().unwrap_or_else(PoisonError::into_inner);
         last.filter(|swept| swept.still_holds(db))
+    }
+
+    pub(super) fn sweeps_seen(&self) -> u64 {
+        self.sweeps_seen.load(SeqCst)
+    }
+
+    pub(super) fn set_sweeps_seen(&self, count: u64) {
+        self.sweeps_seen.store(count, SeqCst);
     }
 
     pub(super) fn note(&self, swept: Swept) {

@@ -1,6 +1,6 @@
 //! Which of the gateway's objects are this database's.
 
-use chrono::DateTime;
+use chrono::{DateTime, Utc};
 use diesel::QueryResult;
 use uuid::Uuid;
 
@@ -12,6 +12,7 @@ use crate::models::{lease, user};
 
 const DATABASE_ID: &str = "database_id";
 const UPGRADED_AT: &str = "upgraded_at";
+const COPIED_AT: &str = "copied_at";
 
 #[derive(Clone, Copy)]
 pub struct Identity {
@@ -20,15 +21,25 @@ pub struct Identity {
     /// When a database of the first release, which had no sweep and no id, was first opened by a
     /// later one.
     pub upgraded_at: Option<Moment>,
+    /// When it became a copy for staging. The money from before that is the original's.
+    pub copied_at: Option<Moment>,
 }
 
 impl Identity {
     pub fn load(conn: &mut Connection) -> QueryResult<Option<Self>> {
         let database_id = facts::get(conn, DATABASE_ID)?.and_then(|id| id.parse().ok());
-        let upgraded_at = facts::get(conn, UPGRADED_AT)?;
-        let upgraded_at = upgraded_at.and_then(|text| DateTime::parse_from_rfc3339(&text).ok());
-        let upgraded_at = upgraded_at.map(|instant| instant.to_utc().into());
-        Ok(database_id.map(|database_id| Self { database_id, upgraded_at }))
+        let mut time = |name| -> QueryResult<Option<Moment>> {
+            Ok(facts::get(conn, name)?
+                .and_then(|text| text.parse::<DateTime<Utc>>().ok().map(Into::into)))
+        };
+        let (upgraded_at, copied_at) = (time(UPGRADED_AT)?, time(COPIED_AT)?);
+        Ok(database_id.map(|database_id| Self { database_id, upgraded_at, copied_at }))
+    }
+
+    /// Gives a copy an id of its own, so that it and the original leave each other's money alone.
+    pub(super) fn renew(conn: &mut Connection, now: Moment) -> QueryResult<()> {
+        facts::set(conn, DATABASE_ID, &Uuid::new_v4().to_string())?;
+        facts::set(conn, COPIED_AT, &now.utc().to_rfc3339())
     }
 
     /// Gives the database its identity, unless another process just has. Call it in a transaction.
@@ -48,9 +59,9 @@ impl Identity {
 
     /// Whether another deployment on the same gateway account made the object.
     pub fn is_anothers(&self, metadata: &Metadata) -> bool {
-        metadata
-            .get::<String>(Metadata::DATABASE_ID)
-            .is_some_and(|id| id != self.database_id.to_string())
+        // The first release wrote no id, and a copy has made nothing without one.
+        let id = metadata.get::<String>(Metadata::DATABASE_ID);
+        id.map_or(self.copied_at.is_some(), |id| id != self.database_id.to_string())
     }
 
     /// Whether the object is from the time when no sweep would have booked it.

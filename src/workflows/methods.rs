@@ -67,7 +67,7 @@ async fn customer(cx: &Context, tenant: &User) -> Result<String> {
 
 fn metadata(cx: &Context, tenant: &User) -> Metadata {
     Metadata::default()
-        .with(Metadata::DATABASE_ID, Some(cx.identity.database_id))
+        .with(Metadata::DATABASE_ID, Some(cx.identity().database_id))
         .with(Metadata::ACCOUNT_ID, Some(tenant.account_id))
         .with(Metadata::PAYER_ID, Some(tenant.id))
 }

@@ -61,7 +61,7 @@ impl Turn {
         row: &mut T,
     ) -> QueryResult<Self> {
         let metadata =
-            Metadata::default().with(Metadata::DATABASE_ID, Some(cx.identity.database_id));
+            Metadata::default().with(Metadata::DATABASE_ID, Some(cx.identity().database_id));
         let alone_at = row.follow_up(|follow_up| {
             let before = std::mem::replace(&mut follow_up.delivery, Delivery::Unknown);
             matches!(before, Delivery::Unsent | Delivery::TurnedAway).then_some(follow_up.checks)

@@ -34,9 +34,13 @@ mod outages;
 mod payments;
 mod peers;
 mod playground;
+#[cfg(unix)]
+mod postgres;
 mod proxy;
 mod reconcile;
 mod records;
+#[cfg(unix)]
+mod recovery;
 mod refunds;
 mod released_api;
 mod schema;

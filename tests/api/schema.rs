@@ -70,6 +70,16 @@ fn released_migrations_are_never_edited() {
     for (migration, digest) in [
         ("postgres/2026-12-25-000001_idempotency_keys", "d2ed6a341d149f65"),
         ("postgres/2026-12-25-000002_rent", "79c9c13e4a595673"),
+        ("postgres/2026-12-26-000001_idempotency_headers", "e8348d144d61a0b7"),
+        ("postgres/2026-12-26-000010_reconciling", "44fad5990966b5a2"),
+        ("postgres/2026-12-26-000020_building", "bd82b5b84b62038e"),
+        ("postgres/2026-12-26-000030_collecting", "24a5096f57fd1f86"),
+        ("postgres/2026-12-27-000001_lists_by_lease", "ac60a71e5bd19e88"),
+        ("sqlite/2026-12-26-000001_idempotency_headers", "50840f36f39a5045"),
+        ("sqlite/2026-12-26-000010_reconciling", "63fabdc53e088d0c"),
+        ("sqlite/2026-12-26-000020_building", "f2b8f644577dc123"),
+        ("sqlite/2026-12-26-000030_collecting", "135566fd896224bc"),
+        ("sqlite/2026-12-27-000001_lists_by_lease", "ac60a71e5bd19e88"),
         ("sqlite/2026-12-25-000001_idempotency_keys", "620244fba6752119"),
         ("sqlite/2026-12-25-000002_rent", "d6608795ec8cee44"),
     ] {

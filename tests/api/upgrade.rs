@@ -1,4 +1,4 @@
-//! Data that commit 5c059e2 wrote opens whole, and what that release began is finished once.
+//! Data that earlier releases wrote opens whole, and what they began is finished once.
 
 use crate::support::*;
 
@@ -61,6 +61,11 @@ fn books(s: &Scenario) -> Value {
     })
 }
 
+/// Each ends with an audit, which would fail if the upgrade had paused the books.
+fn every_release() -> impl Iterator<Item = Fixture> {
+    [Dump::Latest, Dump::Format2].into_iter().map(Fixture::open)
+}
+
 #[track_caller]
 fn assert_paid_once(s: &Scenario) {
     assert_eq!(column(&s.payments(), "status"), json!(["succeeded"]));
@@ -69,7 +74,7 @@ fn assert_paid_once(s: &Scenario) {
 
 #[test]
 fn the_migrations_keep_every_row() {
-    for dump in [Dump::Latest, Dump::Backup] {
+    for dump in [Dump::Latest, Dump::Backup, Dump::Format2] {
         let db = dump.load();
         let before = KEPT.map(|table| rows(&db, table));
         // With no gateway, the audit migrates the database and checks only its sums.
@@ -84,61 +89,72 @@ fn the_migrations_keep_every_row() {
 
 #[test]
 fn the_books_are_as_the_release_left_them_and_stay_so_while_the_worker_runs() {
-    let fixture = Fixture::open(Dump::Latest);
-    for hours in [0, 2, 4 * 24] {
-        fixture.world.pass_hours(hours);
-        for name in fixture.names().filter(|name| !OPEN.contains(name)) {
-            assert_eq!(books(&fixture.case(name)), fixture.facts(name)["books"], "{name} {hours}");
+    for fixture in every_release() {
+        for hours in [0, 2, 4 * 24] {
+            fixture.world.pass_hours(hours);
+            for name in fixture.names().filter(|name| !OPEN.contains(name)) {
+                assert_eq!(
+                    books(&fixture.case(name)),
+                    fixture.facts(name)["books"],
+                    "{name} {hours}"
+                );
+            }
         }
+        assert_paid_once(&fixture.case("processing"));
+        let refunded = fixture.case("refund_pending");
+        assert_eq!(refunded.ledger()[3..], ["refund 150000"]);
+        assert_eq!(refunded.moved("refunds"), [RENT]);
     }
-    assert_paid_once(&fixture.case("processing"));
-    let refunded = fixture.case("refund_pending");
-    assert_eq!(refunded.ledger()[3..], ["refund 150000"]);
-    assert_eq!(refunded.moved("refunds"), [RENT]);
 }
 
 #[test]
 fn stored_answers_are_replayed_and_a_forgotten_key_finds_its_payment() {
-    let fixture = Fixture::open(Dump::Latest);
-    for (name, key) in [
-        ("succeeded", "pay"),
-        ("declined", "pay"),
-        ("processing", "pay"),
-        ("refund_succeeded", "refund"),
-        ("maintenance", "leak"),
-    ] {
-        let (first, again) =
-            (&fixture.facts(name)["requests"][key], fixture.retry(name, key).send());
-        assert!(again.is_replay(), "{name}");
-        assert_eq!(json!([again.status, again.text]), json!([first["status"], first["answer"]]));
+    for fixture in every_release() {
+        for (name, key) in [
+            ("succeeded", "pay"),
+            ("declined", "pay"),
+            ("processing", "pay"),
+            ("refund_succeeded", "refund"),
+            ("maintenance", "leak"),
+        ] {
+            let (first, again) =
+                (&fixture.facts(name)["requests"][key], fixture.retry(name, key).send());
+            assert!(again.is_replay(), "{name}");
+            assert_eq!(
+                json!([again.status, again.text]),
+                json!([first["status"], first["answer"]])
+            );
+        }
+        // Only the id, which derives from the user and the key, leads to this payment.
+        let found = fixture.retry("key_forgotten", "pay").gets(201);
+        assert_eq!(found["id"], fixture.facts("key_forgotten")["books"]["payments"][0]["id"]);
+        fixture.world.pass_hours(2);
+        assert_paid_once(&fixture.case("key_forgotten"));
     }
-    // Only the id, which derives from the user and the key, leads to this payment.
-    let found = fixture.retry("key_forgotten", "pay").gets(201);
-    assert_eq!(found["id"], fixture.facts("key_forgotten")["books"]["payments"][0]["id"]);
-    fixture.world.pass_hours(2);
-    assert_paid_once(&fixture.case("key_forgotten"));
 }
 
 #[test]
 fn a_live_claim_is_taken_over_once_it_lapses_and_pays_once() {
-    let fixture = Fixture::open(Dump::Latest);
-    let retry = fixture.retry("live_claim", "pay");
-    retry.gets_problem(409, "idempotency_key_in_use");
-    fixture.let_claims_lapse();
+    for fixture in every_release() {
+        let retry = fixture.retry("live_claim", "pay");
+        retry.gets_problem(409, "idempotency_key_in_use");
+        fixture.let_claims_lapse();
 
-    let answer = retry.persist();
-    assert_eq!(answer["id"], fixture.facts("live_claim")["books"]["payments"][0]["id"]);
-    fixture.world.pass_hours(2);
-    assert_paid_once(&fixture.case("live_claim"));
+        let answer = retry.persist();
+        assert_eq!(answer["id"], fixture.facts("live_claim")["books"]["payments"][0]["id"]);
+        fixture.world.pass_hours(2);
+        assert_paid_once(&fixture.case("live_claim"));
+    }
 }
 
 #[test]
 fn a_pending_payment_ends_as_one_debit_whether_or_not_the_release_got_it_through() {
-    let fixture = Fixture::open(Dump::Latest);
-    for hours in [2, 48] {
-        fixture.world.pass_hours(hours);
-        assert_paid_once(&fixture.case("pending_debited"));
-        assert_paid_once(&fixture.case("pending_unsent"));
+    for fixture in every_release() {
+        for hours in [2, 48] {
+            fixture.world.pass_hours(hours);
+            assert_paid_once(&fixture.case("pending_debited"));
+            assert_paid_once(&fixture.case("pending_unsent"));
+        }
     }
 }
 
@@ -187,14 +203,18 @@ fn a_period_whose_grace_ended_before_the_upgrade_gets_no_new_fee() {
 
 #[test]
 fn a_queued_text_is_sent_once_and_autopay_goes_on() {
-    let fixture = Fixture::open(Dump::Latest);
-    fixture.world.pass_hours(2);
-    let texts = column(&fixture.case("last_payment").journal()["messages"], "body");
-    assert_eq!(texts, json!(["Your payment of 1500.00 USD for Flat 2B was received. Thank you."]));
+    for fixture in every_release() {
+        fixture.world.pass_hours(2);
+        let texts = column(&fixture.case("last_payment").journal()["messages"], "body");
+        assert_eq!(
+            texts,
+            json!(["Your payment of 1500.00 USD for Flat 2B was received. Thank you."])
+        );
 
-    fixture.world.go_to("2027-04-01T12:00:00Z");
-    let s = fixture.case("autopay");
-    assert_eq!((s.debits(), s.sums()), (vec![RENT; 3], (0, 0)));
+        fixture.world.go_to("2027-04-01T12:00:00Z");
+        let s = fixture.case("autopay");
+        assert_eq!((s.debits(), s.sums()), (vec![RENT; 3], (0, 0)));
+    }
 }
 
 #[test]
@@ -218,4 +238,13 @@ fn the_fake_gateway_gives_old_disputes_the_transactions_that_their_status_implie
     let events = fixture.world.gateway.read("/v1/events?type=charge.dispute.*");
     assert_eq!(events["data"].as_array().unwrap().len(), 4);
     fixture.world.pass_hours(2);
+}
+
+#[test]
+fn a_customer_from_before_the_upgrade_stays_with_its_account() {
+    let fixture = Fixture::open(Dump::Format2);
+    let customer = fixture.case("customer").tenant.read("/api/me")["gateway_customer"].take();
+    let profile = json!({ "name": "A", "gateway_customer": customer });
+    fixture.case("declined").manager.post("/api/tenants", profile.clone()).gets(422);
+    fixture.case("customer").manager.post("/api/tenants", profile).gets(201);
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 use uuid::Uuid;
 
@@ -10,7 +11,7 @@ use super::report::Report;
 use super::unswept::{Doubt, Doubts};
 use crate::clock::Moment;
 use crate::db::schema::{payments, refunds, unplaced};
-use crate::db::{Connection, Database, PaymentId};
+use crate::db::{Connection, Database, PaymentId, facts};
 use crate::models::payment::{Origin, Payment};
 use crate::models::refund::Refund;
 use crate::rules::status::{PaymentStatus, RefundStatus};
@@ -23,6 +24,8 @@ pub async fn compare(
     report: &mut Report,
 ) -> QueryResult<Doubts> {
     let mut found = Found { report, started, doubts: Doubts::default() };
+    let copied_at = db.read(|conn| facts::get(conn, "copied_at")).await?;
+    let copied_at = copied_at.and_then(|text| text.parse::<DateTime<Utc>>().ok().map(Moment::from));
     let mut after = PaymentId(Uuid::nil());
     loop {
         let (payments, refunds) = db.read(move |conn| page_after(conn, after)).await?;
@@ -34,8 +37,10 @@ pub async fn compare(
         let mut refunds = group(refunds, |refund| refund.payment_id);
         for payment in &payments {
             let theirs = theirs.remove(&payment.gateway_intent).unwrap_or_default();
-            // A newer payment may have reached the gateway after its list was read.
-            if theirs.is_empty() && payment.created_at >= started {
+            // A newer payment may have reached the gateway after its list was read. On a copy of the
+            // books, the payments from before it was made are the original's.
+            let is_new = payment.created_at >= started;
+            if theirs.is_empty() && (is_new || Some(payment.created_at) <= copied_at) {
                 continue;
             }
             found.compare_debit(payment, &theirs);

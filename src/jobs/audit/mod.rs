@@ -10,13 +10,24 @@ mod unswept;
 pub use report::Report;
 
 use crate::clock::Moment;
-use crate::db::Database;
+use crate::db::{Database, Whereabouts};
 use crate::gateway::Gateway;
+use crate::models::pause::{self, Cause};
 use crate::workflows::error::Result;
 
 /// Audits every lease, and with a gateway compares the two.
 pub async fn audit(db: &Database, gateway: Option<&Gateway>, now: Moment) -> Result<Report> {
     let mut report = Report::default();
+    let same = db.clone();
+    let pause = db.read(move |conn| {
+        let has_moved = same.whereabouts(conn)? == Whereabouts::Moved;
+        Result::<_>::Ok(
+            pause::current(conn)?.map(|it| it.cause).or(has_moved.then_some(Cause::Moved)),
+        )
+    });
+    if let Some(cause) = pause.await? {
+        report.differences.add(cause.to_string());
+    }
     books::check(db, &mut report).await?;
     if let Some(gateway) = gateway {
         // Read first, so that whatever happens during the audit counts as not swept yet.

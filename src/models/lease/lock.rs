@@ -101,6 +101,11 @@ impl LockedLease<'_> {
         }
     }
 
+    /// Forgets the texts that were queued under this lock.
+    pub fn drop_new_texts(&mut self) {
+        self.texts.clear();
+    }
+
     /// Takes back a text that has not been sent yet.
     pub fn withdraw_text(&mut self, id: MessageId) -> QueryResult<()> {
         self.texts.retain(|(text, _)| text.id != id);

@@ -8,9 +8,11 @@ use crate::clock::Moment;
 use crate::db::schema::{autopays, lease_tenants, leases, rent_changes, users};
 use crate::db::{Connection, LeaseId, UserId};
 use crate::models::due::{Batch, Due, load_due};
+use crate::models::pause::{self, Pause};
 use crate::models::unplaced;
 use crate::models::user::{Role, User};
 use crate::rules::calendar::Rents;
+use crate::rules::fees::Span;
 use crate::rules::money::Currency;
 
 pub fn rents((conn, lease): (&mut Connection, &Lease)) -> QueryResult<Rents> {
@@ -19,6 +21,12 @@ pub fn rents((conn, lease): (&mut Connection, &Lease)) -> QueryResult<Rents> {
         .order(rent_changes::effective_on)
         .select((rent_changes::effective_on, rent_changes::rent));
     Ok(Rents { initial: lease.rent, changes: changes.load(conn)? })
+}
+
+/// The days on which the books were paused, for any time at all.
+pub fn paused_days((conn, lease): (&mut Connection, &Lease)) -> QueryResult<Vec<Span>> {
+    let days = |it: Pause| lease.date_at(it.since)..=lease.date_at(it.until.unwrap_or(it.since));
+    Ok(pause::all(conn)?.into_iter().map(days).collect())
 }
 
 pub fn tenant_ids(conn: &mut Connection, id: LeaseId) -> QueryResult<Vec<UserId>> {

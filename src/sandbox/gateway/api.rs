@@ -6,6 +6,7 @@ use actix_web::http::header::{HeaderName, HeaderValue};
 use actix_web::middleware::{Next, from_fn};
 use actix_web::web::{self, Bytes, Data, Path, ServiceConfig};
 use actix_web::{Error, HttpRequest, Responder, Route};
+use serde_json::json;
 
 use super::fake::FakeGateway;
 use super::form::Form;
@@ -16,12 +17,13 @@ use super::store::{self, CUSTOMER, DISPUTE, INTENT, MANDATE, REFUND, SESSION, SE
 use super::tx::Tx;
 use super::{checkout, customers, events, intents, refunds};
 use crate::api::auth::bearer;
-use crate::db::Connection;
+use crate::db::{Connection, facts};
 
 const BY_DEBIT: &[&str] = &["payment_intent", "charge"];
 
 pub fn configure(config: &mut ServiceConfig) {
     let v1 = web::scope("/v1")
+        .route("/account", read(|conn, _| account(conn)))
         .route("/payment_intents", create(intents::create))
         .route("/payment_intents", list(INTENT, &["customer"]))
         .route("/payment_intents/{id}", fetch(INTENT))
@@ -36,6 +38,10 @@ pub fn configure(config: &mut ServiceConfig) {
         .configure(saving_methods)
         .default_service(web::to(async || Reply::missing()));
     config.service(v1.wrap(from_fn(admit)));
+}
+
+fn account(conn: &mut Connection) -> Result<Reply, Reply> {
+    Ok(Reply::ok(&json!({ "id": facts::get(conn, store::ACCOUNT_ID)?, "object": "account" })))
 }
 
 fn saving_methods(config: &mut ServiceConfig) {

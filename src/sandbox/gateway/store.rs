@@ -6,7 +6,7 @@ use diesel::prelude::*;
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::db::Connection;
+use crate::db::{Connection, facts};
 
 const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS facts (name TEXT NOT NULL PRIMARY KEY, value TEXT NOT NULL);
@@ -85,10 +85,14 @@ pub const SETUP: &str = "setup_intent";
 /// The one kind that Stripe does not have.
 pub const CHALLENGE: &str = "challenge";
 
+/// The fact that tells one fake gateway from another.
+pub const ACCOUNT_ID: &str = "account_id";
+
 pub const DAY: i64 = 24 * 60 * 60;
 
 pub fn create_tables(conn: &mut Connection) -> QueryResult<()> {
-    conn.batch_execute(TABLES)
+    conn.batch_execute(TABLES)?;
+    facts::add(conn, ACCOUNT_ID, &new_id("acct")).map(drop)
 }
 
 pub fn new_id(prefix: &str) -> String {

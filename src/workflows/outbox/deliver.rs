@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::db::{Connection, MessageId};
 use crate::models::message::{self, Message};
-use crate::models::webhook_endpoint;
+use crate::models::{pause, webhook_endpoint};
 use crate::workflows::context::Context;
 use crate::workflows::error::Result;
 
@@ -40,7 +40,10 @@ pub async fn deliver(cx: &Context, channel: &impl Channel, id: MessageId) -> Res
     // If this process dies while sending, the message is due again when a claim would lapse.
     let (now, at_most_once) = (cx.clock.now(), channel.is_at_most_once());
     let busy = (now, now + cx.claim_timeout);
-    let taken = cx.db.execute(move |conn| Message::take(conn, id, busy, at_most_once));
+    let taken = cx.db.execute(move |conn| match pause::current(conn)? {
+        Some(_) => Ok(None),
+        None => Message::take(conn, id, busy, at_most_once),
+    });
     let Some(message) = taken.await? else { return Ok(None) };
 
     let tried = channel.send(&message).await;

@@ -8,14 +8,14 @@ use crate::clock::Moment;
 use crate::db::{Connection, LeaseId, TransferId};
 use crate::gateway::{self, Dispute, Intent, Metadata};
 use crate::models::lease::{LockedLease, with_lock};
-use crate::models::payment::{Origin, Payment};
+use crate::models::pause;
+use crate::models::payment::Payment;
 use crate::models::refund::Refund;
 use crate::models::unplaced::{self, Reason, Unplaced};
 use crate::rules::follow_up::Delivery;
-use crate::rules::status::PaymentStatus;
 use crate::workflows::error::Result;
 use crate::workflows::identity::Identity;
-use crate::workflows::{notify, payment_outcome, refund_outcome, returns};
+use crate::workflows::{payment_outcome, refund_outcome, returns};
 
 pub(super) struct News {
     pub intent: Intent,
@@ -23,6 +23,8 @@ pub(super) struct News {
     pub disputes: Vec<Dispute>,
     /// Whether both the refunds and the disputes were fetched.
     pub is_whole: bool,
+    /// When it happened, if an event told of it.
+    pub at: Option<Moment>,
 }
 
 pub(super) fn book(
@@ -34,16 +36,35 @@ pub(super) fn book(
 ) -> Result<()> {
     let intent = &news.intent;
     let consent_for = |id: &str| consent.filter(|consent| consent.object_id == id);
+    // Money of ours that has no row shows that these books are a backup or a copy.
+    let note_loss = |conn: &mut Connection, created| match consent {
+        Some(_) => Ok(()),
+        None => pause::for_lost_money(conn, Moment::from_unix(created), now),
+    };
     let payment = match adopt::place_debit(conn, identity, intent, consent_for(&intent.id))? {
         Place::Row(payment) => payment,
-        Place::Unplaced(reason) => return Ok(unplaced_debit(intent, reason).list(conn)?),
+        Place::Unplaced(reason) => {
+            let has_our_id =
+                intent.metadata.get(Metadata::DATABASE_ID) == Some(identity.database_id);
+            if has_our_id && matches!(reason, Reason::LeaseUnknown | Reason::PayerUnknown) {
+                note_loss(conn, intent.created)?;
+            }
+            return Ok(unplaced_debit(intent, reason).list(conn)?);
+        }
         Place::MovedNothing => return Ok(unplaced::remove(conn, &intent.id)?),
         Place::NotOurs => return Ok(list_changes_since_settled(conn, news)?),
     };
     with_lock(conn, payment.lease_id, now, |lease| {
-        let Some(payment) = book_debit(lease, &payment, news)? else {
+        let Some((payment, was_lost)) = book_debit(lease, &payment, news)? else {
             return Ok(unplaced_debit(intent, Reason::Mismatch).list(lease.conn)?);
         };
+        if was_lost {
+            note_loss(lease.conn, intent.created)?;
+        }
+        // The books that these were copied from have told the payer.
+        if was_lost || news.at.map_or(Ok(false), |at| pause::is_old_news(lease.conn, at))? {
+            lease.drop_new_texts();
+        }
         // While it was listed, news of its refunds and disputes may have gone by unbooked.
         if news.is_whole {
             unplaced::remove(lease.conn, &intent.id)?;
@@ -60,7 +81,11 @@ pub(super) fn book(
                 theirs,
                 consent_for(&theirs.id),
             )? {
-                Place::Row(refund) => book_refund(lease, &refund, theirs)?,
+                Place::Row(refund) => {
+                    if book_refund(lease, &refund, theirs)? {
+                        note_loss(lease.conn, theirs.created)?;
+                    }
+                }
                 Place::Unplaced(reason) => {
                     unplaced_refund(intent, &payment, theirs, reason).list(lease.conn)?;
                 }
@@ -72,26 +97,29 @@ pub(super) fn book(
     })
 }
 
-/// Returns the payment as it then stands, or `None` if its row turns out to be for other money.
+/// Returns the payment as it then stands and whether its debit had been lost, or `None` if its row
+/// turns out to be for other money.
 fn book_debit(
     lease: &mut LockedLease<'_>,
     row: &Payment,
     news: &News,
-) -> QueryResult<Option<Payment>> {
+) -> QueryResult<Option<(Payment, bool)>> {
     // Looked for again under the lock, since another sweep or a retry may have just made the row.
     let is_adopted = Payment::get(lease.conn, row.id)?.is_none();
     if is_adopted {
         row.insert(lease)?;
         tracing::warn!(payment = %row.id, intent = news.intent.id, "a debit with no row is adopted");
     }
+    let mut was_lost = is_adopted;
     let (payment, is_its_debit) = Payment::change(lease, row.id, |lease, payment| {
         if !payment_outcome::is_debit_of(&news.intent, payment) {
             return Ok(false);
         }
-        if payment.delivery == Delivery::Unsent {
+        if payment.delivery == Delivery::Unsent && payment.gateway_intent.is_none() {
             // This row was never sent, so it is a retry of the debit, and counts from that day.
             let debited_on = lease.date_at(Moment::from_unix(news.intent.created));
             payment.paid_on = payment.paid_on.min(debited_on);
+            was_lost = true;
         }
         payment_outcome::apply(lease, payment, &news.intent)?;
         for dispute in
@@ -101,24 +129,23 @@ fn book_debit(
         }
         QueryResult::Ok(true)
     })?;
-    if is_adopted && payment.status == PaymentStatus::Failed && payment.origin == Origin::Tenant {
-        // The payer saw this decline at the time, and may well have paid another way since.
-        notify::withdraw_text(lease, &payment, payment_outcome::DECLINED)?;
-    }
-    Ok(is_its_debit.then_some(payment))
+    Ok(is_its_debit.then_some((payment, was_lost)))
 }
 
+/// Returns whether it is a refund of ours that had been lost. One from the dashboard never had a row.
 fn book_refund(
     lease: &mut LockedLease<'_>,
     row: &Refund,
     theirs: &gateway::Refund,
-) -> QueryResult<()> {
-    if Refund::get(lease.conn, row.id)?.is_none() {
+) -> QueryResult<bool> {
+    let is_adopted = Refund::get(lease.conn, row.id)?.is_none();
+    if is_adopted {
         row.insert(lease)?;
         tracing::warn!(refund = %row.id, theirs = theirs.id, "a refund with no row is adopted");
     }
     Refund::change(lease, row.id, |lease, refund| refund_outcome::apply(lease, refund, theirs))?;
-    unplaced::remove(lease.conn, &theirs.id)
+    unplaced::remove(lease.conn, &theirs.id)?;
+    Ok(is_adopted && theirs.metadata.get::<Uuid>(Metadata::REFUND_ID).is_some())
 }
 
 /// The operator's correction for a debit holds only for the debit as it was then. If it has since

@@ -5,6 +5,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::adopt::Consent;
 use super::book::{News, book};
 use super::hints::{only_news, transfer_id};
+use crate::clock::Moment;
 use crate::db::{Connection, LeaseId, TransferId};
 use crate::gateway::{Gateway, Hint, Intent, Metadata, Subject};
 use crate::models::gateway_event;
@@ -45,7 +46,7 @@ pub async fn follow_webhook(cx: &Context, hint: Hint) -> Result<()> {
 pub async fn refresh(cx: &Context, intent_id: &str, consent: Option<Consent>) -> Result<()> {
     let intent = cx.paced_gateway.outcome(intent_id).await?;
     let Some(news) = gather(cx, &cx.paced_gateway, intent, None).await? else { return Ok(()) };
-    let (identity, now) = (cx.identity, cx.clock.now());
+    let (identity, now) = (cx.identity(), cx.clock.now());
     cx.db.write(move |conn| book(conn, &identity, &news, consent.as_ref(), now)).await
 }
 
@@ -64,7 +65,7 @@ async fn news_among(cx: &Context, hints: Vec<Hint>) -> Result<Vec<Hint>> {
     if hints.is_empty() {
         return Ok(hints);
     }
-    let identity = cx.identity;
+    let identity = cx.identity();
     Ok(cx.db.read(move |conn| only_news(conn, &identity, hints)).await?)
 }
 
@@ -74,8 +75,8 @@ async fn follow(cx: &Context, gateway: &Gateway, hint: &Hint) -> Result<()> {
         Err(error) if error.status() == Some(404) => return Ok(()),
         result => result?,
     };
-    let news = gather(cx, gateway, intent, Some(&hint.subject)).await?;
-    let (id, identity, now) = (hint.id.clone(), cx.identity, cx.clock.now());
+    let news = gather(cx, gateway, intent, Some(hint)).await?;
+    let (id, identity, now) = (hint.id.clone(), cx.identity(), cx.clock.now());
     let book_once =
         move |conn: &mut Connection| match (gateway_event::record(conn, &id, now)?, news) {
             (true, Some(news)) => book(conn, &identity, &news, None, now),
@@ -84,19 +85,20 @@ async fn follow(cx: &Context, gateway: &Gateway, hint: &Hint) -> Result<()> {
     cx.db.write(book_once).await
 }
 
-/// The news of a debit, unless it is not ours. With no `subject`, all that hangs on it comes too.
+/// The news of a debit, unless it is not ours. With no `hint`, all that hangs on it comes too.
 async fn gather(
     cx: &Context,
     gateway: &Gateway,
     intent: Intent,
-    subject: Option<&Subject>,
+    hint: Option<&Hint>,
 ) -> Result<Option<News>> {
     let has_our_id = intent.metadata.get::<uuid::Uuid>(Metadata::PAYMENT_ID).is_some();
-    if !has_our_id || cx.identity.is_anothers(&intent.metadata) {
+    if !has_our_id || cx.identity().is_anothers(&intent.metadata) {
         return Ok(None);
     }
-    let is_whole = subject.is_none();
-    let mut news = News { intent, refunds: Vec::new(), disputes: Vec::new(), is_whole };
+    let (subject, at) = (hint.map(|hint| &hint.subject), hint.and_then(|hint| hint.at));
+    let (is_whole, at) = (subject.is_none(), at.map(Moment::from_unix));
+    let mut news = News { intent, refunds: Vec::new(), disputes: Vec::new(), is_whole, at };
     if matches!(subject, None | Some(Subject::Refund { .. })) {
         news.refunds = gateway.all_of(&news.intent.id).await?;
     }

@@ -45,6 +45,7 @@ pub async fn sweep_briefly(cx: &Context) -> Option<Swept> {
 /// Brings the books up to date for a request that is about to record the transfer with this id.
 /// The request may be a retry of one that a restore has lost.
 pub async fn prepare(cx: &Context, id: Uuid) -> Result<()> {
+    cx.db.look_for_replacement().await?;
     let swept = match cx.freshness.caught_up(&cx.db) {
         None => sweep_briefly(cx).await,
         caught_up => caught_up,

@@ -26,8 +26,9 @@ pub async fn follow_method_events(cx: &Context, events: &[Event]) -> Result<()> 
 }
 
 async fn follow(cx: &Context, event_id: String, hint: MethodHint) -> Result<()> {
-    let is_ours =
-        |metadata: &Metadata| metadata.get(Metadata::DATABASE_ID) == Some(cx.identity.database_id);
+    let is_ours = |metadata: &Metadata| {
+        metadata.get(Metadata::DATABASE_ID) == Some(cx.identity().database_id)
+    };
     let id = event_id.clone();
     if matches!(&hint, MethodHint::CustomerCreated(_, metadata) if !is_ours(metadata))
         || !cx.db.read(move |conn| gateway_event::applied(conn, &[&id])).await?.is_empty()

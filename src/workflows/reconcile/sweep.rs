@@ -13,6 +13,7 @@ use crate::rules::status::PaymentStatus;
 use crate::workflows::context::Context;
 use crate::workflows::error::{Error, Result};
 use crate::workflows::freshness::Swept;
+use crate::workflows::{gateway_account, pausing};
 
 /// An event may become visible a little after newer ones. So the cursor stays this many seconds
 /// behind, and the next sweep reads those seconds again.
@@ -26,7 +27,15 @@ const REFUND_LIFE: Duration = DAY.saturating_mul(60);
 const DISPUTE_LIFE: Duration = DAY.saturating_mul(180);
 
 pub(super) async fn sweep_once(cx: &Context, began: Instant) -> Result<Swept> {
+    cx.db.look_for_replacement().await?;
     let connections_lost = cx.db.connections_lost();
+    if let Some(pause) = pausing::check(cx).await? {
+        tracing::error!("{}", pause.cause);
+    }
+    if cx.freshness.caught_up(&cx.db).is_none() {
+        cx.reload_identity().await?;
+        gateway_account::check(cx).await?;
+    }
     let (old, now) = (cx.db.read(SweepCursor::load).await?, cx.clock.now());
     let since = old.as_ref().map_or((now - EVENT_LIFE).unix(), |old| old.created);
 
@@ -46,6 +55,7 @@ pub(super) async fn sweep_once(cx: &Context, began: Instant) -> Result<Swept> {
 
     let cursor =
         SweepCursor { event, created, swept_at_us: cx.clock.now().utc().timestamp_micros() };
+    cx.db.look_for_replacement().await?;
     let db = cx.db.clone();
     let finish = move |conn: &mut Connection| {
         let swept = Swept { began, connections_lost, any_unplaced: unplaced::any(conn)? };
@@ -53,10 +63,11 @@ pub(super) async fn sweep_once(cx: &Context, began: Instant) -> Result<Swept> {
         if !swept.still_holds(&db) {
             return Err(Error::BooksBehind("the database was lost during the sweep".into()));
         }
-        cursor.save(conn)?;
-        Ok(swept)
+        Ok((swept, cursor.save(conn)?))
     };
-    cx.db.write(finish).await
+    let (swept, count) = cx.db.write(finish).await?;
+    cx.freshness.set_sweeps_seen(count);
+    Ok(swept)
 }
 
 struct Walk {

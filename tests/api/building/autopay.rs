@@ -96,9 +96,7 @@ fn a_retry_that_a_restore_has_lost_is_not_made_again() {
         world.settle();
         assert_eq!((s.debits(), s.sums()), (vec![HALF], (HALF, 0)), "{is_restored}");
         if !is_restored {
-            world.process.kill();
-            world.db = backup.copy();
-            world.restart();
+            world.restore(backup.copy());
         }
     }
 }

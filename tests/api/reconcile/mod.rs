@@ -6,6 +6,6 @@ mod first_release;
 mod gateway_errors;
 mod jobs;
 mod restores;
-mod steps;
+pub mod steps;
 mod sweep;
 mod unplaced;

@@ -153,6 +153,7 @@ fn a_server_that_reconnects_to_a_restored_database_sweeps_before_it_debits() {
     world.db.overwrite_with(&backup);
     let surplus = s.roommate.post("/api/payments", s.payment(RENT, VISA)).key("k").persist();
     assert_ne!(surplus.status, 201);
+    world.operate(&["resume"]);
     world.pass_hours(1);
     assert_eq!((s.debits(), s.sums()), (vec![RENT], (0, 0)));
 }

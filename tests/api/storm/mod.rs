@@ -74,6 +74,9 @@ fn nobody_pays_twice_in_a_storm() {
     // The weather clears, the worker finishes what was left, and the banks take their time.
     listeners.iter().for_each(Listener::recover);
     world.restart();
+    // A debit that the gateway finished just after a restore has paused the books again.
+    world.settle();
+    world.operate(&["resume"]);
     until("no outcome is unknown", || {
         world.pass_hours(1);
         world.db.count("payments WHERE status = 'pending'")

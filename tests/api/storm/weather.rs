@@ -72,6 +72,7 @@ impl<'a> Weather<'a> {
             Change::Restore => {
                 self.kill_all();
                 self.world.db = self.backup.take().unwrap();
+                self.world.operate(&["resume"]);
                 self.storm.count("backups restored");
             }
             Change::LoseWebhooks => {

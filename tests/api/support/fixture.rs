@@ -1,4 +1,4 @@
-//! Opening the databases that commit 5c059e2 wrote. `tests/fixtures/format-1/make.py` made them.
+//! Opening the databases that earlier releases wrote. `tests/fixtures/make.py` made them.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use diesel::connection::SimpleConnection;
@@ -14,9 +14,12 @@ use super::world::World;
 /// Which copy of the service's database to open. The gateway's is always the latest.
 #[derive(Clone, Copy, Debug)]
 pub enum Dump {
+    /// Of format 1, commit 5c059e2.
     Latest,
     /// It lacks the debits of `autopay`, `last_payment` and `pending_debited`, and `last_refund`.
     Backup,
+    /// The latest of format 2, commit f5ecb7e.
+    Format2,
 }
 
 impl Dump {
@@ -24,11 +27,19 @@ impl Dump {
     pub fn load(self) -> Db {
         let db = Db::new();
         let name = match self {
-            Self::Latest => "service.sql",
+            Self::Latest | Self::Format2 => "service.sql",
             Self::Backup => "backup.sql",
         };
-        db.execute(&read(&db, name)).unwrap();
+        db.execute(&self.read(&db, name)).unwrap();
         db
+    }
+
+    fn read(self, db: &Db, name: &str) -> String {
+        let (root, format) =
+            (env!("CARGO_MANIFEST_DIR"), 1 + u8::from(matches!(self, Self::Format2)));
+        let kind = if db.is_postgres() { "postgres" } else { "sqlite" };
+        std::fs::read_to_string(format!("{root}/tests/fixtures/format-{format}/{kind}/{name}"))
+            .unwrap()
     }
 }
 
@@ -46,10 +57,10 @@ impl Fixture {
     /// Starts both clocks `hours_later` than the instant at which the release was killed.
     pub fn open_with(dump: Dump, hours_later: i64, flags: &[&str]) -> Self {
         let (db, data) = (dump.load(), TempDir::new().unwrap());
-        let manifest: Value = serde_json::from_str(&read(&db, "manifest.json")).unwrap();
+        let manifest: Value = serde_json::from_str(&dump.read(&db, "manifest.json")).unwrap();
         let mut gateway =
             SqliteConnection::establish(data.path().join("gateway.db").to_str().unwrap()).unwrap();
-        gateway.batch_execute(&read(&db, "gateway.sql")).unwrap();
+        gateway.batch_execute(&dump.read(&db, "gateway.sql")).unwrap();
 
         // A clock is stored as its distance from the real time, which has moved on since the dump.
         let killed_at: DateTime<Utc> = manifest["now"].as_str().unwrap().parse().unwrap();
@@ -98,12 +109,6 @@ impl Fixture {
         let sender = if sent["who"] == "manager" { s.manager } else { s.tenant };
         sender.post(sent["path"].as_str().unwrap(), sent["body"].clone()).key(key)
     }
-}
-
-fn read(db: &Db, name: &str) -> String {
-    let (root, kind) =
-        (env!("CARGO_MANIFEST_DIR"), if db.is_postgres() { "postgres" } else { "sqlite" });
-    std::fs::read_to_string(format!("{root}/tests/fixtures/format-1/{kind}/{name}")).unwrap()
 }
 
 /// A claim's deadline goes by the real time.

@@ -82,9 +82,11 @@ pub fn leases_once_migrated(db: &Db, count: u32) {
         (id_of("1"), id_of("n"), chrono::Utc::now().date_naive().to_string());
     let first = format!("'{}01'", &month[..8]);
     insert(db, "accounts (id, name, created_at)", 1, &format!("{id}, 'Bench', {earlier}"));
+    // A lease with a higher number is newer.
+    let made = earlier.replace("n / 1000.0", "(0 - n) / 1000.0");
     let lease = format!(
         "{id}, {account}, 'Flat', 99999999, 'usd', 1, 'UTC', {first}, NULL, {first}, 5, 5000, NULL, NULL, \
-         0, 0, 0, {first}, {earlier}, {earlier}"
+         0, 0, 0, {first}, {earlier}, {made}"
     );
     let columns = "leases (id, account_id, unit, rent, currency, due_day, time_zone, starts_on, ends_on, \
         bill_from, grace_days, fee_flat, fee_basis_points, fee_cap, balance, pending, entry_count, \

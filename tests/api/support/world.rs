@@ -114,7 +114,7 @@ impl World {
         self.restart();
     }
 
-    /// Does something, and then puts the database back as it was before. The clock runs on.
+    /// Does something, puts the database back as it was before, and resumes. The clock runs on.
     pub fn restore_after<T>(&mut self, something: impl FnOnce(&Self) -> T) -> T {
         self.process.kill();
         let backup = self.db.copy();
@@ -131,7 +131,21 @@ impl World {
             .execute(&format!("UPDATE facts SET value = '{clock}' WHERE name = 'clock'"))
             .unwrap();
         self.db = backup;
+        self.operate(&["pause"]);
+        self.operate(&["resume"]);
         self.restart();
+    }
+
+    /// Runs a command that must succeed, and returns what it printed.
+    #[track_caller]
+    pub fn operate(&self, args: &[&str]) -> String {
+        let ran = run(&mut self.command(args));
+        assert_eq!(ran.code, 0, "{ran:?}");
+        ran.stdout
+    }
+
+    pub fn is_paused(&self) -> bool {
+        run(&mut rentonce(&["audit", "--database-url", &self.db.url])).stdout.contains("are paused")
     }
 
     pub fn scenario(&self) -> Scenario {
