@@ -7,6 +7,8 @@ use super::open::{IfNew, Store};
 use super::output::{Failure, say};
 use crate::db::{self, Connection};
 use crate::models::pause::Cause;
+use crate::models::unplaced;
+use crate::workflows::error::Error;
 use crate::workflows::pausing::{self, Waiting};
 
 pub fn back_up(file: &Path, store: &StoreFlags) -> Result<(), Failure> {
@@ -41,8 +43,12 @@ pub async fn resume(as_copy: bool, store: &StoreFlags) -> Result<(), Failure> {
         let Some(dropped) = pausing::resume(conn, now)? else { return Ok(None) };
         if as_copy {
             pausing::become_a_copy(conn, now)?;
+        } else if unplaced::any_of_lost_records(conn)? {
+            let detail = "a debit's lease or payer is lost, so its rent could be debited again. \
+                First settle what `rentonce unplaced list` shows";
+            return Err(Error::refused("unplaced", detail));
         }
-        Waiting::load(conn, now).map(|waiting| Some((dropped, waiting)))
+        Ok(Some((dropped, Waiting::load(conn, now)?)))
     };
     match db.write(work).await? {
         None if as_copy => {
@@ -68,9 +74,12 @@ pub async fn resume(as_copy: bool, store: &StoreFlags) -> Result<(), Failure> {
 
 fn tell_what_waits(Waiting { autopays, transfers, leases_to_judge }: &Waiting) {
     say("on resuming, the queued webhooks are sent, and these run:");
-    say(format_args!("  autopays that are due: {}", autopays.len()));
+    say(format_args!(
+        "  autopays that are due, and that debit only what is unpaid: {}",
+        autopays.len()
+    ));
     for (lease, tenant, most) in autopays {
-        say(format_args!("    lease {lease}, tenant {tenant}: what is unpaid, up to {most}"));
+        say(format_args!("    lease {lease}, tenant {tenant}: up to {most}"));
     }
     say(format_args!("  payments and refunds to follow up: {transfers}"));
     say(format_args!("  leases to check for a late fee: {leases_to_judge}"));

@@ -8,6 +8,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use diesel::connection::{Connection as _, SimpleConnection};
 use diesel::dsl::sql;
@@ -24,6 +25,8 @@ pub(super) struct BooksFile {
     pub path: PathBuf,
     /// Each process that has the database shares this lock, and a restore takes it alone.
     pub lock: File,
+    /// Which file had this name when it was first looked at.
+    inode: OnceLock<u64>,
 }
 
 /// The file whose name is that of `path` and then `suffix`.
@@ -34,11 +37,30 @@ pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
 }
 
 impl BooksFile {
-    pub fn unlocked(path: &Path) -> io::Result<Self> {
+    pub fn unlocked(path: &Path) -> Result<Self, Cause> {
         // SQLite follows a link, and keeps its log beside the real file.
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        let lock = File::options().append(true).create(true).open(beside(&path, "-lock"))?;
-        Ok(Self { path, lock })
+        let linked = |_| fs::read_link(path).map(|target| path.with_file_name(target));
+        let path = fs::canonicalize(path).or_else(linked).unwrap_or_else(|_| path.into());
+        let name = beside(&path, "-lock");
+        let lock = File::options().append(true).create(true).open(&name);
+        let lock =
+            lock.map_err(|error| format!("{} cannot be written: {error}", name.display()))?;
+        Ok(Self { path, lock, inode: OnceLock::new() })
+    }
+
+    /// Fails once another file has taken its name. Open connections would go on writing to the old
+    /// file, which nobody can find, and new ones would mix its log with the new file.
+    pub fn check_in_place(&self) -> QueryResult<()> {
+        #[cfg(unix)]
+        {
+            let inode = fs::metadata(&self.path).map(|it| std::os::unix::fs::MetadataExt::ino(&it));
+            if !inode.is_ok_and(|inode| inode == *self.inode.get_or_init(|| inode)) {
+                let why = "its file was moved or replaced while in use. Stop the server, and give \
+                    the copy that you want to `rentonce restore`";
+                return Err(unavailable(&why));
+            }
+        }
+        Ok(())
     }
 
     /// Call it before SQLite opens the file, since SQLite would apply the log to whatever is there.

@@ -93,6 +93,7 @@ impl Database {
             }
             None => None,
         };
+        self.check_file()?;
         self.pool.run(work).await
     }
 
@@ -111,7 +112,7 @@ impl Database {
         T: Send + 'static,
         E: From<Error> + Send + 'static,
     {
-        self.writers().run(|conn| conn.transaction(work)).await
+        self.writers()?.run(|conn| conn.transaction(work)).await
     }
 
     /// Runs statements that need not commit together, which saves `BEGIN` and `COMMIT`.
@@ -119,7 +120,7 @@ impl Database {
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.writers().run(work).await
+        self.writers()?.run(work).await
     }
 
     /// A count that rises whenever a connection is found broken, as after a restart of the server.
@@ -140,8 +141,12 @@ impl Database {
         Self { share: Some(Arc::new(Semaphore::new(connections))), ..self.clone() }
     }
 
-    fn writers(&self) -> &Queue {
-        self.writer.as_ref().unwrap_or(&self.pool)
+    fn writers(&self) -> Result<&Queue, Error> {
+        self.check_file().map(|()| self.writer.as_ref().unwrap_or(&self.pool))
+    }
+
+    fn check_file(&self) -> Result<(), Error> {
+        self.file.as_ref().map_or(Ok(()), |file| file.check_in_place())
     }
 }
 

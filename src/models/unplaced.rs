@@ -26,6 +26,11 @@ text_enum! {
     }
 }
 
+impl Reason {
+    /// The lease may be entered again under another id, and would then owe this money again.
+    pub const OF_LOST_RECORDS: [Self; 2] = [Self::LeaseUnknown, Self::PayerUnknown];
+}
+
 #[derive(Clone, Queryable, Selectable, Insertable, AsChangeset, Serialize)]
 #[diesel(table_name = unplaced, check_for_backend(Backend), treat_none_as_default_value = false)]
 pub struct Unplaced {
@@ -83,6 +88,11 @@ pub fn open_after(conn: &mut Connection, id: &str) -> QueryResult<Vec<Unplaced>>
 
 pub fn any(conn: &mut Connection) -> QueryResult<bool> {
     diesel::select(exists(unplaced::table.select(unplaced::id))).get_result(conn)
+}
+
+pub fn any_of_lost_records(conn: &mut Connection) -> QueryResult<bool> {
+    let open = unplaced::settled_at.is_null().and(unplaced::reason.eq_any(Reason::OF_LOST_RECORDS));
+    diesel::select(exists(unplaced::table.filter(open).select(unplaced::id))).get_result(conn)
 }
 
 /// Takes an object off the list, because it is booked or has moved no money after all.

@@ -46,8 +46,11 @@ pub(super) fn book(
         Place::Unplaced(reason) => {
             let has_our_id =
                 intent.metadata.get(Metadata::DATABASE_ID) == Some(identity.database_id);
-            if has_our_id && matches!(reason, Reason::LeaseUnknown | Reason::PayerUnknown) {
-                note_loss(conn, intent.created)?;
+            let is_news =
+                Unplaced::get(conn, &intent.id)?.is_none_or(|it| it.reason == Reason::Failed);
+            // Even if the operator has resumed: they cannot have booked what was not listed yet.
+            if has_our_id && is_news && Reason::OF_LOST_RECORDS.contains(&reason) {
+                pause::begin(conn, pause::Cause::LostMoney, now)?;
             }
             return Ok(unplaced_debit(intent, reason).list(conn)?);
         }

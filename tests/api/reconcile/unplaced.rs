@@ -3,14 +3,19 @@
 use super::steps::*;
 use crate::support::*;
 
-/// Pays on a lease that is then lost with the payment. Returns the retry, and the debit's id.
-fn lose_lease_and_payment(world: &mut World, s: &Scenario, method: &str) -> (Request, String) {
+/// Pays on leases that are then lost with their payments. Returns each retry and debit's id.
+fn lose_leases_and_payments<const N: usize>(
+    world: &mut World,
+    s: &Scenario,
+    methods: [&str; N],
+) -> [(Request, String); N] {
     let lost = world.restore_after(|world| {
-        let lost = s.with_lease(json!({}));
-        let pay = lost.pay_by(method, RENT).key(method);
-        world.settle();
-        assert!(pay.send().status < 300);
-        (pay, intent(s))
+        methods.map(|method| {
+            let pay = s.with_lease(json!({})).pay_by(method, RENT).key(method);
+            world.settle();
+            assert!(pay.send().status < 300);
+            (pay, intent(s))
+        })
     });
     world.settle();
     lost
@@ -20,7 +25,7 @@ fn lose_lease_and_payment(world: &mut World, s: &Scenario, method: &str) -> (Req
 fn a_debit_whose_lease_was_lost_is_listed_until_the_operator_books_it() {
     let mut world = World::new();
     let s = world.scenario();
-    let (retry, debit) = lose_lease_and_payment(&mut world, &s, VISA);
+    let [(retry, debit)] = lose_leases_and_payments(&mut world, &s, [VISA]);
     refund_at_gateway(&world, &debit, 100);
     world.settle();
     let listed = unplaced(&world);
@@ -38,7 +43,10 @@ fn a_debit_whose_lease_was_lost_is_listed_until_the_operator_books_it() {
         assert!(refused.code == 2 && refused.stderr.contains(cause), "{refused:?}");
     }
     let entered_again = s.with_lease(json!({}));
+    let too_soon = run(&mut world.command(&["resume"]));
+    assert!(world.is_paused() && too_soon.stderr.contains("unplaced list"), "{too_soon:?}");
     settle_unplaced(&world, &[&debit, "--lease", &entered_again.lease_id]);
+    world.operate(&["resume"]);
     assert_eq!((entered_again.sums(), unplaced(&world)), ((100, 0), json!([])));
     assert_eq!(retry.gets(201)["lease_id"], entered_again.lease_id);
     assert_eq!(world.gateway.read("/v1/payment_intents")["data"].as_array().unwrap().len(), 1);
@@ -48,10 +56,11 @@ fn a_debit_whose_lease_was_lost_is_listed_until_the_operator_books_it() {
 fn a_debit_that_was_settled_by_hand_is_never_booked_and_its_later_changes_are_listed() {
     let mut world = World::new();
     let s = world.scenario();
-    let (retry, card) = lose_lease_and_payment(&mut world, &s, VISA);
-    let (_, bank) = lose_lease_and_payment(&mut world, &s, "pm_usBankAccount_insufficientFunds");
+    let methods = [VISA, "pm_usBankAccount_insufficientFunds"];
+    let [(retry, card), (_, bank)] = lose_leases_and_payments(&mut world, &s, methods);
     settle_unplaced(&world, &[&card]);
     settle_unplaced(&world, &[&bank]);
+    world.operate(&["resume"]);
     retry.gets_problem(422, "idempotency_key_reused");
     world.pass_hours(1);
     assert_eq!((world.audit().code, unplaced(&world)), (0, json!([])));

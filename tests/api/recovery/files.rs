@@ -73,6 +73,22 @@ fn an_older_copy_in_the_files_place_is_paused_or_beside_a_newer_log_refused() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_file_that_is_replaced_under_a_running_server_is_not_written_to() {
+    let ((mut world, s), backup, spare) = (on_a_file(), Db::sqlite(), Db::sqlite());
+    world.operate(&["backup", &backup.url]);
+    fs::copy(&backup.url, &spare.url).unwrap();
+    fs::rename(&spare.url, &world.db.url).unwrap();
+    s.pay(200).gets_problem(503, "unavailable");
+    world.api.request("GET", "/readyz").gets(503);
+    until("the log names the command", || world.process.log().contains("`rentonce restore`"));
+    stop(&mut world);
+    assert_eq!(fs::read(&world.db.url).unwrap(), fs::read(&backup.url).unwrap());
+    world.operate(&["restore", &backup.url]);
+    world.operate(&["resume"]);
+}
+
+#[test]
 fn a_torn_copy_is_refused() {
     let (mut world, _) = on_a_file();
     stop(&mut world);
