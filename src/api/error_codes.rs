@@ -57,12 +57,16 @@ const EXPLANATIONS: &[(&str, &str)] = &[
         "The payment failed, and no money moved. <code>decline_code</code> says why. To pay another way, use a new key.",
     ),
     (
+        "payment_not_cancelable",
+        "Only a payment that waits for 3-D Secure can be cancelled. This one has moved money or still may, so read it before you pay again.",
+    ),
+    (
         "payment_not_offline",
         "Only a payment that a manager recorded can be marked as returned. The gateway reports the others.",
     ),
     (
         "rate_limited",
-        "You have sent too many requests. Wait for <code>Retry-After</code> seconds, and send the same request with the same key.",
+        "You have sent too many requests, or too many of your payments were declined. Wait for <code>Retry-After</code> seconds, and send the same request with the same key.",
     ),
     (
         "refund_failed",

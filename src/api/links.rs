@@ -18,7 +18,7 @@ use crate::http::{Answer, Problem};
 use crate::models::method_setup::MethodSetup;
 use crate::models::payment::Payment;
 use crate::workflows::context::Context;
-use crate::workflows::error::Result as Fallible;
+use crate::workflows::error::{Error as Failure, Result as Fallible};
 use crate::workflows::three_d_secure;
 
 /// An answer that may hold a secret, and so must not be kept by a cache.
@@ -36,7 +36,11 @@ pub fn with_action_url(route: Route) -> Route {
                 else {
                     return Ok(None);
                 };
-                Ok(three_d_secure::look(&cx, payment, payer.id).await?.1)
+                // The 202 is still true without its link, and reading the payment brings that.
+                match three_d_secure::with_link(&cx, payment, payer.id).await {
+                    Err(Failure::TooOften(_)) => Ok(None),
+                    result => Ok(result?.1),
+                }
             };
             add_link(next.call(request).await?, StatusCode::ACCEPTED, "action_url", link).await
         },
@@ -53,7 +57,9 @@ pub fn with_setup_url(route: Route) -> Route {
                 .read(move |conn| MethodSetup::get(conn, tenant, SetupId(id)))
                 .await?
             {
-                Some(setup) => Ok(cx.gateway.session(&setup.gateway_session).await?.url),
+                Some(setup) => {
+                    Ok(cx.gateway_for(tenant)?.session(&setup.gateway_session).await?.url)
+                }
                 None => Ok(None),
             };
             add_link(next.call(request).await?, StatusCode::CREATED, "url", link).await

@@ -11,7 +11,7 @@ use super::links;
 use crate::clock::Moment;
 use crate::db::{Connection, SetupId, text_enum};
 use crate::gateway::{SecretLink, Session};
-use crate::http::{Access::Tenant, Answer, Endpoint, Json, Path, Problem, WebUrl};
+use crate::http::{Access::Tenant, Answer, Endpoint, Json, Path, Problem, ReturnUrl};
 use crate::idempotency::Attempt;
 use crate::models::method_setup::MethodSetup;
 use crate::workflows::context::Context;
@@ -35,7 +35,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 #[serde(deny_unknown_fields)]
 struct NewSetup {
     /// Where the tenant comes back to, whether or not they saved a method.
-    return_url: WebUrl,
+    return_url: ReturnUrl,
 }
 
 text_enum! {
@@ -92,10 +92,13 @@ async fn create(
         attempt.resume_if_same_request(setup.request_hash.as_deref())?;
         return answer(
             &setup,
-            &cx.gateway.session(&setup.gateway_session).await.map_err(Error::from)?,
+            &cx.gateway_for(tenant_id)?
+                .session(&setup.gateway_session)
+                .await
+                .map_err(Error::from)?,
         );
     }
-    let session = methods::open_session(&cx, &tenant, id.0, new.return_url.0.as_str()).await?;
+    let session = methods::open_session(&cx, &tenant, id.0, &new.return_url.0).await?;
     let setup = MethodSetup {
         id,
         tenant_id,
@@ -117,7 +120,11 @@ async fn read(
 ) -> Result<impl Responder, Problem> {
     let setup = cx.db.read(move |conn| MethodSetup::get(conn, tenant.id, id)).await?;
     let setup = setup.ok_or_else(|| Problem::not_found("setup"))?;
-    let session = cx.gateway.session(&setup.gateway_session).await.map_err(Error::from)?;
+    let session = cx
+        .gateway_for(setup.tenant_id)?
+        .session(&setup.gateway_session)
+        .await
+        .map_err(Error::from)?;
     let view = SetupView::without_link(&setup, &session);
     Ok(links::uncached(Answer::ok(&SetupView {
         url: session.url.map(SecretLink::expose),

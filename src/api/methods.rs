@@ -74,14 +74,17 @@ async fn list(
 ) -> Result<Answer, Problem> {
     let after = paging.cursor.as_ref().map(|cursor| cursor.0.as_str());
     let (data, has_more) = match &tenant.gateway_customer {
-        Some(customer) => match cx.gateway.methods_of(customer, paging.limit.rows(), after).await {
-            Err(error) if error.is_missing_object() && after.is_some() => {
-                return Err(Problem::invalid_field("cursor", "is not from this list"));
+        Some(customer) => {
+            match cx.gateway_for(tenant.id)?.methods_of(customer, paging.limit.rows(), after).await
+            {
+                Err(error) if error.is_missing_object() && after.is_some() => {
+                    return Err(Problem::invalid_field("cursor", "is not from this list"));
+                }
+                // A manager gave the tenant a customer that the gateway does not have.
+                Err(error) if error.is_missing_object() => (Vec::new(), false),
+                page => page.map_err(Error::from)?,
             }
-            // A manager gave the tenant a customer that the gateway does not have.
-            Err(error) if error.is_missing_object() => (Vec::new(), false),
-            page => page.map_err(Error::from)?,
-        },
+        }
         None => (Vec::new(), false),
     };
     let next_cursor = data.last().filter(|_| has_more).map(|last| last.id.clone());

@@ -10,15 +10,16 @@ use super::auth::Caller;
 use super::payment_view::{PaymentView, location};
 use super::resume::resume;
 use crate::db::{Connection, LeaseId, PaymentId};
-use crate::http::{Answer, GatewayId, Json, Problem, WebUrl};
+use crate::http::{Answer, GatewayId, Json, Problem, ReturnUrl};
 use crate::idempotency::Attempt;
 use crate::models::lease::with_lock;
 use crate::models::payment::Payment;
 use crate::models::user::User;
+use crate::rules::declines;
 use crate::rules::money::Amount;
 use crate::rules::status::PaymentStatus;
 use crate::workflows::context::Context;
-use crate::workflows::transfer::{Recorded, unless_behind};
+use crate::workflows::transfer::{Recorded, refuse_only_if};
 use crate::workflows::{follow_up, pay, reconcile};
 
 #[derive(Deserialize, ToSchema)]
@@ -31,7 +32,7 @@ pub struct NewPayment {
     prepay: Option<bool>,
     /// Where the payer comes back to. With it, a card that asks for 3-D Secure answers 202 with an
     /// `action_url`. Without it, such a card is declined.
-    return_url: Option<WebUrl>,
+    return_url: Option<ReturnUrl>,
 }
 
 pub async fn pay(
@@ -48,14 +49,17 @@ pub async fn pay(
     let Payment { id, lease_id, .. } = *recorded.row();
 
     // 2. Call the gateway, holding no connection.
-    let report = follow_up::send(&cx, recorded).await?;
+    let outcome = follow_up::send(&cx, recorded).await?;
 
     // 3. Apply the outcome, and store the answer in the same commit.
+    let was_sent = outcome.is_some();
     attempt
         .finish(move |conn| {
-            let payment = with_lock(conn, lease_id, cx.clock.now(), |lease| {
-                pay::conclude(lease, id, report)
-            })?;
+            let payment =
+                with_lock(conn, lease_id, cx.clock.now(), |lease| pay::finish(lease, id, outcome))?;
+            if payment.status == PaymentStatus::Failed && was_sent {
+                cx.allowance.note_decline(payment.user_id, cx.clock.now());
+            }
             answer(payment)
         })
         .await
@@ -82,14 +86,15 @@ fn record(
             payment_method: request.payment_method.0,
             gateway_customer: payer.gateway_customer.clone(),
             prepay: request.prepay == Some(true),
-            return_url: request.return_url.map(|url| url.0.into()),
+            return_url: request.return_url.map(|url| url.0),
             idempotency_key: attempt.key(),
             request_hash: attempt.fingerprint(),
             ..Payment::new(id, lease, payer.id, amount, lease.now)
         };
-        pay::record(lease, cx, payment, caught_up)
+        let recorded = pay::record(lease, cx, payment, caught_up)?;
+        cx.allowance.spend_on_payment(payer.id, lease.now).map(|()| recorded)
     });
-    Ok(unless_behind(caught_up, recorded)?)
+    Ok(refuse_only_if(caught_up, recorded)?)
 }
 
 fn answer(payment: Payment) -> Result<Answer, Problem> {
@@ -97,10 +102,11 @@ fn answer(payment: Payment) -> Result<Answer, Problem> {
         PaymentStatus::Succeeded | PaymentStatus::Returned => StatusCode::CREATED,
         PaymentStatus::Pending | PaymentStatus::Processing => StatusCode::ACCEPTED,
         PaymentStatus::Failed => {
-            let detail = "The payment was declined, and no money moved.";
+            let code = payment.decline_code.map(declines::code_for_payer);
+            let detail = declines::detail(code.as_deref().unwrap_or_default());
             let declined = Problem::new(StatusCode::PAYMENT_REQUIRED, "payment_declined", detail)
                 .with("payment_id", payment.id.to_string())
-                .with("decline_code", payment.decline_code);
+                .with("decline_code", code);
             // An answer, and not an error: an error would roll the failure back.
             return Ok(Answer::from(&declined.linked()));
         }

@@ -9,6 +9,7 @@ use crate::clock::Moment;
 use crate::db::{LeaseId, PaymentId, UserId};
 use crate::models::payment::{Origin, Payment};
 use crate::models::user::{Role, User};
+use crate::rules::declines;
 use crate::rules::money::Currency;
 use crate::rules::status::PaymentStatus;
 
@@ -63,6 +64,8 @@ impl PaymentView {
     pub fn seen_by(mut payment: Payment, user: &User) -> Self {
         if user.role == Role::Tenant && user.id != payment.user_id {
             (payment.decline_code, payment.return_code) = (None, None);
+        } else if user.role == Role::Tenant {
+            payment.decline_code = payment.decline_code.map(declines::code_for_payer);
         }
         payment.into()
     }

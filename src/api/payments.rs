@@ -17,6 +17,7 @@ use crate::http::{Answer, Endpoint, Json, Path, Problem};
 use crate::idempotency::Attempt;
 use crate::models::lease::with_lock;
 use crate::models::payment::Payment;
+use crate::models::user::Role;
 use crate::rules::status::PaymentStatus;
 use crate::workflows::context::Context;
 use crate::workflows::{payment_outcome, three_d_secure};
@@ -35,6 +36,12 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::new(Method::GET, "/api/payments/{id}", Both, read)
             .summary("Read a payment")
             .answers::<PaymentView>(200),
+        Endpoint::new(Method::POST, "/api/payments/{id}/cancel", Both, cancel)
+            .summary(
+                "Cancel a payment that waits for 3-D Secure. Only a 200 means that no money moved",
+            )
+            .answers::<PaymentView>(200)
+            .refuses(422, three_d_secure::NOT_CANCELABLE),
         Endpoint::new(Method::POST, "/api/payments/{id}/resolution", Manager, resolve)
             .summary("Settle a payment that needs review")
             .body::<Resolution>()
@@ -50,10 +57,24 @@ async fn read(
 ) -> Result<impl Responder, Problem> {
     let reader = caller.clone();
     let payment = cx.db.read(move |conn| find_payment(conn, &reader, id)).await?;
-    let (payment, link) = three_d_secure::look(&cx, payment, caller.id).await?;
+    let (payment, link) = three_d_secure::with_link(&cx, payment, caller.id).await?;
     let mut view = PaymentView::seen_by(payment, &caller);
     view.action_url = link.map(SecretLink::expose);
     Ok(links::uncached(Answer::ok(&view)?))
+}
+
+async fn cancel(
+    cx: Data<Context>,
+    caller: Caller,
+    Path(id): Path<PaymentId>,
+) -> Result<Answer, Problem> {
+    let reader = caller.clone();
+    let payment = cx.db.read(move |conn| find_payment(conn, &reader, id)).await?;
+    if caller.role == Role::Tenant && caller.id != payment.user_id {
+        return Err(Problem::not_found("payment of yours"));
+    }
+    let payment = three_d_secure::cancel(&cx, payment, caller.id).await?;
+    Answer::ok(&PaymentView::seen_by(payment, &caller))
 }
 
 async fn resolve(

@@ -12,6 +12,7 @@ impl From<Error> for Problem {
             Error::Refused { code, detail, limit: Some((name, amount)) } => {
                 Self::unprocessable(code, detail).with(name, amount)
             }
+            Error::TooOften(wait) => Self::rate_limited(wait),
             Error::Database(error) => error.into(),
             Error::BooksBehind(_)
             | Error::WrongGateway(_)

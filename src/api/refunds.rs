@@ -24,7 +24,7 @@ use crate::rules::money::Amount;
 use crate::rules::status::RefundStatus;
 use crate::workflows::context::Context;
 use crate::workflows::refund::{self, RefundRequest};
-use crate::workflows::transfer::{Recorded, end_turn, unless_behind};
+use crate::workflows::transfer::{Recorded, end_send, refuse_only_if};
 use crate::workflows::{follow_up, reconcile, refund_outcome};
 
 pub fn endpoints() -> Vec<Endpoint> {
@@ -79,12 +79,12 @@ async fn refund(
     let Refund { id, lease_id, .. } = *recorded.row();
 
     // 2. Call the gateway, holding no connection.
-    let report = follow_up::send(&cx, recorded).await?;
+    let outcome = follow_up::send(&cx, recorded).await?;
 
     // 3. Apply the outcome, and store the answer in the same commit.
     let last_step = move |conn: &mut Connection| {
         let refund =
-            with_lock(conn, lease_id, cx.clock.now(), |lease| end_turn(lease, id, report))?;
+            with_lock(conn, lease_id, cx.clock.now(), |lease| end_send(lease, id, outcome))?;
         answer(refund)
     };
     attempt.finish(last_step).await
@@ -107,10 +107,11 @@ fn record(
     }
     let recorded = find_payment(conn, caller, request.payment_id).and_then(|payment| {
         with_lock(conn, payment.lease_id, cx.clock.now(), |lease| {
-            refund::record(lease, cx, request, caught_up)
+            let recorded = refund::record(lease, cx, request, caught_up)?;
+            cx.allowance.spend(caller.id, lease.now).map(|()| recorded)
         })
     });
-    Ok(unless_behind(caught_up, recorded)?)
+    Ok(refuse_only_if(caught_up, recorded)?)
 }
 
 fn answer(refund: Refund) -> Result<Answer, Problem> {

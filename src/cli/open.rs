@@ -154,6 +154,7 @@ impl GatewayFlags {
             claim_timeout: Duration::ZERO,
             identity: Arc::new(store.identity.into()),
             freshness: Arc::default(),
+            allowance: Arc::default(),
         })
     }
 }

@@ -22,6 +22,7 @@ use crate::models::user::User;
 use crate::playground::socket;
 use crate::sandbox::gateway::{Endpoints, FakeGateway};
 use crate::sandbox::{Remote, Sandbox, scenario};
+use crate::workflows::allowance::Allowance;
 use crate::workflows::context::Context;
 
 /// How long a stop waits for running requests. A payment makes at most a few gateway calls, and
@@ -168,9 +169,12 @@ impl Api {
     fn start(
         listener: TcpListener,
         flags: &ServeFlags,
-        cx: Context,
+        mut cx: Context,
         sandbox: Option<Data<Sandbox>>,
     ) -> Result<Self, Failure> {
+        if flags.rate_limit > 0 {
+            cx.allowance = Arc::new(Allowance::limited());
+        }
         let idempotency = |policy| {
             let user = |request: &ServiceRequest| {
                 request.extensions().get::<User>().map(|user| user.id.to_string())

@@ -181,12 +181,12 @@ diesel::table! {
         resolved_by -> Nullable<Uuid>,
         check_at -> Nullable<Timestamp>,
         checks -> Integer,
-        delivery -> Text,
         prepay -> Bool,
         due_on -> Nullable<Date>,
         settled_at -> Nullable<Timestamp>,
         return_code -> Nullable<Text>,
         return_url -> Nullable<Text>,
+        open_sends -> Integer,
     }
 }
 
@@ -207,10 +207,10 @@ diesel::table! {
         resolved_by -> Nullable<Uuid>,
         check_at -> Nullable<Timestamp>,
         checks -> Integer,
-        delivery -> Text,
         method -> Nullable<Text>,
         reference -> Nullable<Text>,
         account_id -> Uuid,
+        open_sends -> Integer,
     }
 }
 
@@ -323,6 +323,7 @@ diesel::table! {
         after_event -> BigInt,
         created_at -> Timestamp,
         disabled_at -> Nullable<Timestamp>,
+        quiet_until -> Nullable<Timestamp>,
     }
 }
 
@@ -341,6 +342,15 @@ diesel::table! {
     gateway_customers (id) {
         id -> Text,
         account_id -> Uuid,
+    }
+}
+
+diesel::table! {
+    use crate::db::sql_types::*;
+
+    ended_methods (gateway_customer, payment_method) {
+        gateway_customer -> Text,
+        payment_method -> Text,
     }
 }
 

@@ -136,19 +136,16 @@ async fn read_answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, 
         error: ApiError,
     }
     let mut response = request.send().await.map_err(|error| without_answer(&error))?;
-    let (status, mut body) = (response.status(), Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(|error| without_answer(&error))? {
-        if body.len() + chunk.len() > MAX_ANSWER_BYTES {
-            return Err(CallError::NoAnswer(format!("it is over {MAX_ANSWER_BYTES} bytes")));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    let unreadable = |_| CallError::NoAnswer(format!("status {status} with an unknown body"));
+    let body = client::read_body(&mut response, MAX_ANSWER_BYTES).await;
+    let (status, body) = (response.status(), body.map_err(CallError::NoAnswer)?);
+    // A page in another form comes from a proxy, and says nothing about the money.
+    let not_the_gateways = || CallError::NoAnswer(format!("status {status} with an unknown body"));
     if status.is_success() {
-        return serde_json::from_slice(&body).map_err(unreadable);
+        return serde_json::from_slice(&body).map_err(|error| {
+            if error.is_data() { unreadable(&error) } else { not_the_gateways() }
+        });
     }
-    // An error page in another form comes from a proxy, and says nothing about the money.
-    let Envelope { error } = serde_json::from_slice(&body).map_err(unreadable)?;
+    let Envelope { error } = serde_json::from_slice(&body).map_err(|_| not_the_gateways())?;
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
     Err(CallError::Answered(Box::new(ErrorAnswer {
         status: status.as_u16(),
@@ -157,6 +154,13 @@ async fn read_answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, 
         replayed: header("idempotent-replayed") == Some("true"),
         request_id: header("request-id").map(String::from),
     })))
+}
+
+/// The parser's own words can quote a value, which may be a secret. So only what it wanted is kept.
+pub(super) fn unreadable(error: &serde_json::Error) -> CallError {
+    let words = error.to_string();
+    let wanted = words.rfind("expected ").map_or(words.as_str(), |at| &words[at..]);
+    CallError::Unreadable(format!("{wanted:.200}"))
 }
 
 fn without_answer(error: &reqwest::Error) -> CallError {

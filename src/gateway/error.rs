@@ -10,7 +10,13 @@ pub enum CallError {
     Unreached(String),
     #[error("the gateway gave no readable answer: {0}")]
     NoAnswer(String),
+    /// The gateway works, but this one object is not as its documentation says.
+    #[error("the gateway sent an object that cannot be read: {0}")]
+    Unreadable(String),
 }
+
+/// The code of an order that failed through no fault of its own.
+pub const NOT_THE_PAYERS_FAULT: &str = "gateway_refused";
 
 #[derive(Debug)]
 pub struct ErrorAnswer {
@@ -40,24 +46,23 @@ pub(super) struct Reference {
     pub id: String,
 }
 
-/// What a failed send means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Meaning {
-    /// No money moved under this key, and none ever will.
-    Declined,
-    /// This send was refused for its payment method or amount. An earlier one may have worked.
-    Refused,
-    /// This send began no work, and the same one may work later.
-    TurnedAway,
-    /// This send may have moved money. Sending it again will tell.
-    Unknown,
-    /// Money may have moved, and sending again would only bring the same error.
-    Unrepeatable,
+/// Did the money move?
+#[derive(Debug, PartialEq, Eq)]
+pub enum Outcome<T> {
+    /// The gateway gave its record, or the code with which it has declined the key for good.
+    Settled(Result<T, String>),
+    /// This send began no work. With the code of a `refusal`, no later one will either.
+    NeverStarted { refusal: Option<String> },
+    /// Only a sweep can tell, unless it is worth a `resend`.
+    MayHave { resend: bool },
 }
 
 impl ApiError {
     /// The most exact code that the gateway gave.
     pub fn reason(&self) -> &str {
+        if self.param.as_deref() == Some("return_url") {
+            return "url_invalid";
+        }
         let code = self.code.as_deref();
         // A failed bank debit has its cause in `code`, beside a decline code that says nothing.
         let code_says_more = self.decline_code.as_deref() == Some("generic_decline")
@@ -68,7 +73,8 @@ impl ApiError {
 
     /// Whether it is about this one payment or refund, and not about how we are set up.
     pub(super) fn is_about_the_order(&self) -> bool {
-        const PARAMS: [&str; 4] = ["payment_method", "amount", "customer", "payment_intent"];
+        const PARAMS: [&str; 6] =
+            ["payment_method", "amount", "currency", "customer", "payment_intent", "return_url"];
         const CODES: [&str; 7] = [
             "resource_missing",
             "amount_",
@@ -105,9 +111,17 @@ impl CallError {
         })
     }
 
-    /// Whether it is an error that the gateway stored under the key at an earlier call.
-    pub fn is_replayed(&self) -> bool {
-        self.answer().is_some_and(|answer| answer.replayed)
+    /// The parameter that the gateway refused.
+    pub fn param(&self) -> Option<&str> {
+        self.answer()?.error.param.as_deref()
+    }
+
+    /// Whether an earlier call has left the key with nothing to give but an error.
+    pub(super) fn is_key_spent(&self) -> bool {
+        self.answer().is_some_and(|answer| {
+            let has_other_parameters = answer.error.kind.as_deref() == Some("idempotency_error");
+            answer.replayed || (answer.status == 400 && has_other_parameters)
+        })
     }
 
     pub(super) fn answer(&self) -> Option<&ErrorAnswer> {
@@ -125,25 +139,27 @@ impl CallError {
         })
     }
 
-    pub(super) fn meaning(&self) -> Meaning {
+    /// What this error of a send means for the money.
+    pub(super) fn outcome<T>(&self) -> Outcome<T> {
         let ErrorAnswer { status, error, should_retry, replayed, .. } = match self {
             Self::Answered(answer) => &**answer,
-            Self::Unreached(_) => return Meaning::TurnedAway,
-            Self::NoAnswer(_) => return Meaning::Unknown,
+            Self::Unreached(_) => return Outcome::NeverStarted { refusal: None },
+            Self::NoAnswer(_) | Self::Unreadable(_) => return Outcome::MayHave { resend: true },
         };
+        let refusal = error.is_about_the_order().then(|| error.reason().to_owned());
         match status {
-            402 => Meaning::Declined,
+            402 => Outcome::Settled(Err(error.reason().into())),
             // The key was used with other parameters, and that use may have moved money.
-            400 if error.kind.as_deref() == Some("idempotency_error") => Meaning::Unrepeatable,
-            400 | 404 if *replayed => Meaning::Declined,
-            400 | 404 if error.is_about_the_order() && !self.is_worth_retrying() => {
-                Meaning::Refused
+            400 if error.kind.as_deref() == Some("idempotency_error") => {
+                Outcome::MayHave { resend: false }
             }
-            400 | 401 | 403 | 404 | 429 => Meaning::TurnedAway,
-            // The gateway stores a 500 under the key.
-            500 => Meaning::Unrepeatable,
-            _ if *should_retry == Some(false) => Meaning::Unrepeatable,
-            _ => Meaning::Unknown,
+            400 | 404 if *replayed => {
+                Outcome::Settled(Err(refusal.unwrap_or(NOT_THE_PAYERS_FAULT.into())))
+            }
+            400 | 404 if !self.is_worth_retrying() => Outcome::NeverStarted { refusal },
+            400 | 401 | 403 | 404 | 429 => Outcome::NeverStarted { refusal: None },
+            // The gateway stores a 500 under the key, unless it asks for a retry.
+            _ => Outcome::MayHave { resend: should_retry.unwrap_or(*status != 500) },
         }
     }
 }
@@ -152,7 +168,6 @@ impl CallError {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::Meaning::{Declined, Refused, TurnedAway, Unknown, Unrepeatable};
     use super::*;
 
     fn answer(status: u16, error: Value, should_retry: Option<bool>, replayed: bool) -> CallError {
@@ -161,47 +176,54 @@ mod tests {
         CallError::Answered(Box::new(answer))
     }
 
+    fn refused(code: &str) -> Outcome<()> {
+        Outcome::NeverStarted { refusal: Some(code.into()) }
+    }
+
+    const TURNED_AWAY: Outcome<()> = Outcome::NeverStarted { refusal: None };
+    const RESEND: Outcome<()> = Outcome::MayHave { resend: true };
+    const SWEEP: Outcome<()> = Outcome::MayHave { resend: false };
+
     #[test]
-    fn each_answer_has_its_meaning() {
+    fn each_answer_has_its_outcome() {
         let missing = json!({ "code": "resource_missing", "param": "payment_method" });
         let other_mode = json!({
             "code": "resource_missing", "param": "payment_method",
             "message": "It exists in live mode, but a test mode key was used.",
         });
-        for (status, error, meaning, worth_retrying) in [
-            (402, json!({}), Declined, false),
-            (400, missing.clone(), Refused, false),
-            (404, json!({ "code": "resource_missing" }), Refused, false),
-            (400, json!({ "code": "charge_disputed" }), Refused, false),
-            (400, other_mode, TurnedAway, false),
-            (400, json!({ "code": "testmode_charges_only" }), TurnedAway, false),
-            (400, json!({ "code": "parameter_unknown", "param": "x" }), TurnedAway, false),
-            (400, json!({ "code": "rate_limit" }), TurnedAway, true),
-            (400, json!({ "type": "idempotency_error" }), Unrepeatable, false),
-            (401, json!({}), TurnedAway, false),
-            (403, json!({}), TurnedAway, false),
-            (409, json!({ "type": "idempotency_error" }), Unknown, true),
-            (424, json!({}), Unknown, true),
-            (429, json!({}), TurnedAway, true),
-            (500, json!({}), Unrepeatable, false),
-            (502, json!({}), Unknown, true),
-            (504, json!({}), Unknown, true),
+        for (status, error, outcome, worth_retrying) in [
+            (402, json!({}), Outcome::Settled(Err("declined".into())), false),
+            (400, missing.clone(), refused("resource_missing"), false),
+            (404, json!({ "code": "resource_missing" }), refused("resource_missing"), false),
+            (400, json!({ "code": "charge_disputed" }), refused("charge_disputed"), false),
+            (400, json!({ "param": "return_url" }), refused("url_invalid"), false),
+            (400, other_mode, TURNED_AWAY, false),
+            (400, json!({ "code": "testmode_charges_only" }), TURNED_AWAY, false),
+            (400, json!({ "code": "parameter_unknown", "param": "x" }), TURNED_AWAY, false),
+            (400, json!({ "code": "rate_limit" }), TURNED_AWAY, true),
+            (400, json!({ "type": "idempotency_error" }), SWEEP, false),
+            (401, json!({}), TURNED_AWAY, false),
+            (403, json!({}), TURNED_AWAY, false),
+            (409, json!({ "type": "idempotency_error" }), RESEND, true),
+            (424, json!({}), RESEND, true),
+            (429, json!({}), TURNED_AWAY, true),
+            (500, json!({}), SWEEP, false),
+            (502, json!({}), RESEND, true),
+            (504, json!({}), RESEND, true),
         ] {
             let error = answer(status, error, None, false);
-            assert_eq!(
-                (error.meaning(), error.is_worth_retrying()),
-                (meaning, worth_retrying),
-                "{error}"
-            );
+            assert_eq!((error.outcome(), error.is_worth_retrying()), (outcome, worth_retrying));
         }
-        assert_eq!(answer(400, missing, None, true).meaning(), Declined);
-        assert_eq!(CallError::NoAnswer("reset".into()).meaning(), Unknown);
+        let stored = Outcome::<()>::Settled(Err("resource_missing".into()));
+        assert_eq!(answer(400, missing, None, true).outcome(), stored);
+        assert_eq!(CallError::NoAnswer("reset".into()).outcome(), RESEND);
     }
 
     #[test]
     fn the_gateway_has_the_last_word_on_retrying() {
-        assert!(answer(500, json!({}), Some(true), false).is_worth_retrying());
-        let do_not = answer(503, json!({}), Some(false), false);
-        assert_eq!((do_not.meaning(), do_not.is_worth_retrying()), (Unrepeatable, false));
+        for (status, should_retry, outcome) in [(500, true, RESEND), (503, false, SWEEP)] {
+            let error = answer(status, json!({}), Some(should_retry), false);
+            assert_eq!((error.outcome(), error.is_worth_retrying()), (outcome, should_retry));
+        }
     }
 }

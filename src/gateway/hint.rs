@@ -7,7 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::metadata::Metadata;
-use super::objects::{Dispute, Intent, IntentStatus, Refund, RefundStatus, listed};
+use super::objects::{
+    Dispute, Intent, IntentStatus, Refund, RefundStatus, default_if_null, listed,
+};
+use super::read::Unreadable;
 
 /// The events that can change the books, or whom autopay can debit.
 pub const EVENT_TYPES: [&str; 16] = [
@@ -34,7 +37,7 @@ pub struct Event {
     pub id: String,
     #[serde(default, rename = "type")]
     kind: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "default_if_null")]
     pub created: i64,
     /// Its shape follows the account's API version and not ours, so no field is insisted on.
     #[serde(default)]
@@ -152,5 +155,19 @@ impl Dispute {
             metadata: None,
             at: None,
         })
+    }
+}
+
+impl Unreadable {
+    /// Following it books the debit if the rest can be read, and otherwise lists it for the operator.
+    pub fn hint(&self) -> Option<Hint> {
+        let (id, debit) = (self.id().to_owned(), self.json["payment_intent"].as_str());
+        let (intent_id, subject) = match self.json["object"].as_str() {
+            Some("payment_intent") => (id.clone(), Subject::Debit(IntentStatus::Unknown)),
+            Some("refund") => (debit?.into(), Subject::Refund { id: id.clone(), status: None }),
+            _ => (debit?.into(), Subject::Dispute),
+        };
+        let metadata = Metadata::deserialize(&self.json["metadata"]).ok();
+        Some(Hint { id: format!("{id}:unreadable"), intent_id, subject, metadata, at: None })
     }
 }

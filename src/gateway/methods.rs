@@ -1,8 +1,10 @@
 //! Customers, their saved payment methods, and the hosted page on which they save one.
 
+use backon::Retryable;
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use uuid::Uuid;
 
 use super::client::Gateway;
 use super::error::CallError;
@@ -39,6 +41,11 @@ pub struct MethodDetails {
 }
 
 impl PaymentMethod {
+    /// Whether the gateway has blocked a bank account, as it does when one is closed.
+    pub fn is_blocked(&self) -> bool {
+        self.others.get(&self.kind).is_some_and(|it| it["status_details"]["blocked"].is_object())
+    }
+
     pub fn details(&self) -> MethodDetails {
         let details = self.others.get(&self.kind).map(MethodDetails::deserialize);
         details.and_then(Result::ok).unwrap_or_default()
@@ -74,8 +81,20 @@ impl Session {
 pub struct NewSession<'a> {
     pub customer: &'a str,
     pub return_url: &'a str,
-    /// It decides which kinds of bank account are offered. With none, only cards are.
+    /// It decides which kind of bank account is offered. With none, only cards are.
     pub currency: Option<&'a str>,
+}
+
+/// The kind of bank account that can be debited again and again in a currency. Methods such as
+/// iDEAL cannot, so they are not offered.
+fn bank_debits_in(currency: &str) -> Option<&'static str> {
+    match currency {
+        "usd" => Some("us_bank_account"),
+        "eur" => Some("sepa_debit"),
+        "gbp" => Some("bacs_debit"),
+        "aud" => Some("au_becs_debit"),
+        _ => None,
+    }
 }
 
 impl Gateway {
@@ -97,18 +116,23 @@ impl Gateway {
         new: &NewSession<'_>,
         metadata: Metadata,
     ) -> Result<Session, CallError> {
+        let bank = new.currency.and_then(bank_debits_in);
         let form = [
-            ("mode", "setup"),
-            ("customer", new.customer),
-            ("success_url", new.return_url),
-            ("cancel_url", new.return_url),
-            new.currency
-                .map_or(("allowed_payment_method_types[]", "card"), |code| ("currency", code)),
+            ("mode", Some("setup")),
+            ("customer", Some(new.customer)),
+            ("success_url", Some(new.return_url)),
+            ("cancel_url", Some(new.return_url)),
+            ("currency", new.currency),
+            ("allowed_payment_method_types[0]", Some("card")),
+            ("allowed_payment_method_types[1]", bank),
             // Otherwise the payer may have to come back days later, to confirm two small deposits.
-            ("payment_method_options[us_bank_account][verification_method]", "instant"),
+            (
+                "payment_method_options[us_bank_account][verification_method]",
+                (bank == Some("us_bank_account")).then_some("instant"),
+            ),
         ];
-        let form = form.map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let form: Vec<_> = form.into_iter().chain(metadata.fields()).collect();
+        let form = form.map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
+        let form: Vec<_> = form.into_iter().flatten().chain(metadata.fields()).collect();
         self.post("sessions", &["checkout", "sessions"], key, &form).await
     }
 
@@ -141,7 +165,7 @@ impl Gateway {
 
     /// Removes a method for good. It takes no customer, so check whose it is first.
     pub async fn detach(&self, id: &str) -> Result<(), CallError> {
-        let key = uuid::Uuid::new_v4().to_string();
+        let key = Uuid::new_v4().to_string();
         self.post::<IgnoredAny>("detach", &["payment_methods", id, "detach"], &key, &[])
             .await
             .map(drop)
@@ -151,7 +175,8 @@ impl Gateway {
         self.get("fetch", &["mandates", id], &Vec::new()).await
     }
 
-    /// A `POST` that moves no money, with its quick retries.
+    /// A `POST` that moves no money, with its quick retries. Doing one twice does no harm, so a key
+    /// that could only bring back an error is given up for a new one.
     async fn post<T: DeserializeOwned>(
         &self,
         name: &'static str,
@@ -159,10 +184,16 @@ impl Gateway {
         key: &str,
         form: &[(String, String)],
     ) -> Result<T, CallError> {
-        use backon::Retryable;
-        let request = || self.request(Method::POST, path).form(form).header("Idempotency-Key", key);
-        let call = (|| self.call(name, request())).retry(self.pauses).sleep(tokio::time::sleep);
-        let result = call.when(CallError::is_worth_retrying).await;
+        let post_under = async |key: &str| {
+            let request =
+                || self.request(Method::POST, path).form(form).header("Idempotency-Key", key);
+            let call = (|| self.call(name, request())).retry(self.pauses).sleep(tokio::time::sleep);
+            call.when(CallError::is_worth_retrying).await
+        };
+        let result = match post_under(key).await {
+            Err(error) if error.is_key_spent() => post_under(&Uuid::new_v4().to_string()).await,
+            result => result,
+        };
         if let Some(answer) = result.as_ref().err().and_then(CallError::answer) {
             self.tell_operator(answer);
         }

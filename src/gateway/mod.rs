@@ -13,10 +13,10 @@ mod send;
 pub mod signature;
 
 pub use client::{Gateway, is_live};
-pub use error::CallError;
+pub use error::{CallError, NOT_THE_PAYERS_FAULT, Outcome};
 pub use hint::{EVENT_TYPES, Event, Hint, MethodHint, Subject};
 pub use metadata::Metadata;
 pub use methods::{NewSession, PaymentMethod, Session};
 pub use objects::{Dispute, Intent, IntentStatus, Listed, Refund, RefundStatus, SecretLink};
 pub use order::{Debit, LONGEST_SENDING, Order};
-pub use send::{NOT_THE_PAYERS_FAULT, Sent};
+pub use read::Unreadable;

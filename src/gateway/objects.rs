@@ -1,6 +1,6 @@
 //! The gateway's objects, with only the fields that we read. `client_secret` is never one.
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
 use super::error::ApiError;
@@ -51,6 +51,8 @@ pub struct Intent {
     pub last_payment_error: Option<ApiError>,
     pub cancellation_reason: Option<String>,
     next_action: Option<NextAction>,
+    /// It has one once it has been put to the card's network or the bank.
+    latest_charge: Option<IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -100,7 +102,11 @@ impl Intent {
     /// The reason that we give when we cancel a bank debit that has no mandate.
     pub(super) const NO_MANDATE: &str = "abandoned";
     /// The failure code of such a debit.
-    pub const MANDATE_REQUIRED: &str = "mandate_required";
+    const MANDATE_REQUIRED: &str = "mandate_required";
+    /// The reason that we give when its payer or a manager cancels it.
+    pub const ON_REQUEST: &str = "requested_by_customer";
+    /// The failure code of a debit that somebody cancelled.
+    pub const CANCELED: &str = "canceled";
 
     pub fn has_moved_money(&self) -> bool {
         matches!(self.status, IntentStatus::Succeeded | IntentStatus::Processing)
@@ -137,10 +143,16 @@ impl Intent {
             {
                 self.last_payment_error.as_ref()?.reason()
             }
+            // Staff can pick any reason in the dashboard, and we cancel only what was never tried.
+            (IntentStatus::Canceled, _)
+                if self.latest_charge.is_some() && !self.is_payer_present() =>
+            {
+                Self::CANCELED
+            }
             // We give no reason when we cancel for 3-D Secure.
             (IntentStatus::Canceled, None) => "authentication_required",
             (IntentStatus::Canceled, Some(Self::NO_MANDATE)) => Self::MANDATE_REQUIRED,
-            (IntentStatus::Canceled, Some(_)) => "canceled",
+            (IntentStatus::Canceled, Some(_)) => Self::CANCELED,
             _ => return None,
         };
         Some(code.to_owned())
@@ -208,7 +220,7 @@ impl BalanceTransaction {
     }
 }
 
-fn default_if_null<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(
+pub(super) fn default_if_null<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(
     input: D,
 ) -> Result<T, D::Error> {
     Ok(Option::deserialize(input)?.unwrap_or_default())

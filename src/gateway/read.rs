@@ -6,8 +6,9 @@ use backon::BackoffBuilder;
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::client::Gateway;
+use super::client::{Gateway, unreadable};
 use super::error::{CallError, Reference};
 use super::objects::{Intent, Listed};
 
@@ -32,6 +33,18 @@ pub struct Pages<'a> {
     has_more: bool,
 }
 
+/// An object in a list that is not as the gateway's documentation says.
+pub struct Unreadable {
+    pub(super) json: Value,
+    pub error: CallError,
+}
+
+impl Unreadable {
+    pub fn id(&self) -> &str {
+        self.json["id"].as_str().unwrap_or_default()
+    }
+}
+
 impl Gateway {
     /// An intent as it is now.
     pub async fn intent(&self, id: &str) -> Result<Intent, CallError> {
@@ -54,9 +67,11 @@ impl Gateway {
     pub async fn all_of<T: Listed>(&self, intent_id: &str) -> Result<Vec<T>, CallError> {
         let (mut pages, mut all) = (self.pages(vec![("payment_intent", intent_id.into())]), vec![]);
         while let Some(page) = pages.next().await? {
-            all.extend(page);
+            for object in page {
+                all.push(object.map_err(|unreadable| unreadable.error)?);
+            }
             if all.len() > MAX_OF_ONE_DEBIT {
-                return Err(CallError::NoAnswer(format!("{} has no end", T::PATH)));
+                return Err(CallError::Unreadable(format!("its {} have no end", T::PATH)));
             }
         }
         all.reverse();
@@ -84,8 +99,10 @@ impl Gateway {
 }
 
 impl Pages<'_> {
-    /// The next page, or `None` after the last.
-    pub async fn next<T: Listed>(&mut self) -> Result<Option<Vec<T>>, CallError> {
+    /// The next page, or `None` after the last. An object that cannot be read spoils no other.
+    pub async fn next<T: Listed>(
+        &mut self,
+    ) -> Result<Option<Vec<Result<T, Unreadable>>>, CallError> {
         if !self.has_more {
             return Ok(None);
         }
@@ -93,12 +110,16 @@ impl Pages<'_> {
         query.push(("limit", "100".into()));
         query.extend(self.after.clone().map(|id| ("starting_after", id)));
         self.passed.extend(self.after.clone());
-        let page: List<T> = self.gateway.get("list", &[T::PATH], &query).await?;
-        if page.data.iter().any(|object| self.passed.contains(object.id())) {
+        let page: List<Value> = self.gateway.get("list", &[T::PATH], &query).await?;
+        let mut ids = page.data.iter().filter_map(|object| object["id"].as_str());
+        if ids.clone().any(|id| self.passed.contains(id)) {
             return Err(CallError::NoAnswer(format!("the list of {} does not advance", T::PATH)));
         }
-        self.after = page.data.last().map(|last| last.id().to_owned());
+        self.after = ids.next_back().map(String::from);
         self.has_more = page.has_more && self.after.is_some();
-        Ok(Some(page.data))
+        let read = |json: Value| {
+            T::deserialize(&json).map_err(|error| Unreadable { error: unreadable(&error), json })
+        };
+        Ok(Some(page.data.into_iter().map(read).collect()))
     }
 }

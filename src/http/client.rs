@@ -1,9 +1,11 @@
 //! Clients for the calls that we make.
 
 use std::net::IpAddr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use reqwest::{Client, ClientBuilder, Url};
+use actix_web::http::header::HttpDate;
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Client, ClientBuilder, Response, Url};
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
@@ -11,8 +13,13 @@ use reqwest::{Client, ClientBuilder, Url};
 )]
 pub struct NoTls(String);
 
-/// It follows no redirect, which could turn a `POST` into a `GET`.
+/// A client that says who is calling.
 pub fn builder(timeout: Duration) -> ClientBuilder {
+    nameless_builder(timeout).user_agent(concat!("Rentonce/", env!("CARGO_PKG_VERSION")))
+}
+
+/// It follows no redirect, which could turn a `POST` into a `GET`.
+pub fn nameless_builder(timeout: Duration) -> ClientBuilder {
     // It fails only when a provider is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum exchange, but builds far faster")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -65,6 +72,28 @@ impl Direct {
             Ok(&self.plain)
         }
     }
+}
+
+/// An answer's body, unless it is longer than `limit` or breaks off.
+pub async fn read_body(answer: &mut Response, limit: usize) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = answer.chunk().await.map_err(|error| root_cause(&error).to_string())? {
+        if body.len() + chunk.len() > limit {
+            return Err(format!("it is over {limit} bytes"));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+/// How long an answer's `Retry-After` asks us to wait. It holds seconds or a date.
+pub fn retry_after(answer: &Response) -> Option<Duration> {
+    let text = answer.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until_the_date = || {
+        let date = SystemTime::from(text.parse::<HttpDate>().ok()?);
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    };
+    text.parse().ok().map(Duration::from_secs).or_else(until_the_date)
 }
 
 /// The innermost error. It says the most, and unlike the outermost it holds no URL.

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use actix_web::body::BoxBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::StatusCode;
 use actix_web::middleware::Next;
 use actix_web::{Error, HttpMessage};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
@@ -90,8 +89,7 @@ impl RateLimit {
         }
         let requests = open.entry(user).or_default();
         if requests.strong_count() >= MAX_OPEN_FOR_A_USER || limiter.check_key(&user).is_err() {
-            let detail = "Too many requests. Wait, then retry with the same key.";
-            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail));
+            return Err(Problem::rate_limited(std::time::Duration::ZERO));
         }
         let one_more = requests.upgrade().unwrap_or_else(|| Arc::new(()));
         *requests = Arc::downgrade(&one_more);

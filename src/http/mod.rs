@@ -26,4 +26,4 @@ pub use intake::{MAX_BODY_BYTES, read_body, restore_body};
 pub use page::{Order, Page, PageSize, Paging};
 pub use problem::Problem;
 pub use text::{Category, Date, Description, GatewayId, Instant, Name, Phone};
-pub use url::WebUrl;
+pub use url::{ReturnUrl, WebUrl};

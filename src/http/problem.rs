@@ -1,6 +1,7 @@
 //! Errors, as RFC 9457 problem responses with a stable `code`.
 
 use std::fmt;
+use std::time::Duration;
 
 use actix_web::http::StatusCode;
 use actix_web::http::header::{HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -32,6 +33,8 @@ pub struct Problem {
     members: Map<String, Value>,
     /// For the log only.
     cause: Option<String>,
+    /// In seconds.
+    retry_after: u64,
 }
 
 impl Problem {
@@ -39,7 +42,14 @@ impl Problem {
 
     /// A problem with a `code` for programs and a `detail` for people.
     pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
-        Self { status, code, detail: detail.into(), members: Map::new(), cause: None }
+        Self {
+            status,
+            code,
+            detail: detail.into(),
+            members: Map::new(),
+            cause: None,
+            retry_after: 1,
+        }
     }
 
     /// Adds a member to the body.
@@ -80,6 +90,12 @@ impl Problem {
     pub(crate) fn full() -> Self {
         let detail = "The service is full or stopping. Retry with the same key.";
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)
+    }
+
+    pub(crate) fn rate_limited(wait: Duration) -> Self {
+        let detail = "Too many requests. Wait, then retry with the same key.";
+        let retry_after = wait.as_secs() + 1;
+        Self { retry_after, ..Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail) }
     }
 
     pub(crate) fn internal(cause: impl fmt::Display) -> Self {
@@ -144,7 +160,7 @@ impl ResponseError for Problem {
         let mut response =
             HttpResponse::build(self.status).content_type(Self::MEDIA_TYPE).body(self.body());
         if matches!(self.status.as_u16(), 409 | 429 | 503) {
-            response.headers_mut().insert(RETRY_AFTER, 1.into());
+            response.headers_mut().insert(RETRY_AFTER, self.retry_after.into());
         } else if self.code == "unauthorized" {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{StreamExt, stream};
@@ -18,9 +18,16 @@ use crate::workflows::error::{Error, Result};
 use crate::workflows::outbox::{self, Channel, Receiver, SmsProvider, Tried};
 use crate::workflows::{pausing, reconcile};
 
-/// Lanes that run at once, and deliveries in progress in a webhook's lane.
+/// Webhook lanes that run at once, and deliveries in progress in one. Texts always have their lane.
 const MAX_LANES: usize = 256;
 const LANE_WIDTH: usize = 4;
+
+/// Beyond so many running lanes, an account that has one gets no other. The rest are kept for the
+/// accounts that have none.
+const SHARED_LANES: usize = MAX_LANES / 2;
+
+/// After this a lane that still has work gives its place up, and waits with the others.
+const LONGEST_RUN: Duration = Duration::from_mins(1);
 
 /// Batches of events that a lane publishes before it starts to send.
 const MAX_BATCHES: usize = 200;
@@ -29,6 +36,15 @@ const MAX_BATCHES: usize = 200;
 enum Lane {
     Texts,
     Webhooks(EndpointId, AccountId),
+}
+
+impl Lane {
+    fn may_start_beside(self, running: &HashSet<Self>) -> bool {
+        let Self::Webhooks(_, account) = self else { return true };
+        let is_the_accounts = |lane: &Self| matches!(lane, Self::Webhooks(_, it) if *it == account);
+        running.len() < SHARED_LANES
+            || (running.len() < MAX_LANES && !running.iter().any(is_the_accounts))
+    }
 }
 
 pub struct Outbox<'a> {
@@ -52,10 +68,10 @@ impl Outbox<'_> {
                     // When there are too many for one tick, no lane is always the one left out.
                     fastrand::shuffle(&mut waiting);
                     for lane in waiting {
-                        if busy.len() < MAX_LANES && busy.insert(lane) {
+                        if lane.may_start_beside(&busy) && busy.insert(lane) {
                             lanes.push(async move {
                                 let _running = running.read().await;
-                                self.run(lane).await;
+                                self.run(lane, LONGEST_RUN).await;
                                 lane
                             });
                         }
@@ -68,7 +84,9 @@ impl Outbox<'_> {
     /// Runs each lane once, and counts the failures.
     pub async fn run_due(&self) -> usize {
         let (lanes, failures) = self.lanes().await;
-        let runs = stream::iter(lanes).map(|lane| self.run(lane)).buffer_unordered(MAX_LANES);
+        let runs = stream::iter(lanes)
+            .map(|lane| self.run(lane, Duration::MAX))
+            .buffer_unordered(MAX_LANES);
         runs.fold(failures, async |sum, one| sum + one).await
     }
 
@@ -97,12 +115,12 @@ impl Outbox<'_> {
         }
     }
 
-    async fn run(&self, lane: Lane) -> usize {
+    async fn run(&self, lane: Lane, longest: Duration) -> usize {
         let (cx, run) = (self.cx, self.job(lane));
         let failures = async {
             let Lane::Webhooks(id, account) = lane else {
                 return match self.sms {
-                    Some(sms) => drain(&run, sms, None).await,
+                    Some(sms) => drain(&run, sms, None, Duration::MAX).await,
                     None => Ok(0),
                 };
             };
@@ -117,24 +135,27 @@ impl Outbox<'_> {
                 return Ok(0);
             };
             let receiver = Receiver { client: &cx.webhook_client, endpoint };
-            drain(&run, &receiver, Some(id)).await
+            drain(&run, &receiver, Some(id), longest).await
         };
         failures.await.unwrap_or_else(|error| run.failed(&"all", &error))
     }
 }
 
-/// Tries each of a receiver's due messages once. It stops early if the receiver is gone or does not
-/// answer, since each further try would cost a whole timeout.
+/// Tries each of a receiver's due messages once, and starts no try after `longest`.
 async fn drain(
     run: &Run<'_>,
     channel: &impl Channel,
     endpoint: Option<EndpointId>,
+    longest: Duration,
 ) -> Result<usize> {
     let (cx, has_stopped, mut failures) = (run.cx, Cell::new(false), 0);
+    let began = Instant::now();
     let try_one = async |id: &_| {
         let tried =
             if has_stopped.get() { None } else { outbox::deliver(cx, channel, *id).await? };
-        has_stopped.set(has_stopped.get() || matches!(tried, Some(Tried::TimedOut | Tried::Gone)));
+        if tried.as_ref().is_some_and(Tried::ends_the_run) || began.elapsed() > longest {
+            has_stopped.set(true);
+        }
         // A webhook's failure is its manager's to see. Only a text's is the operator's.
         match tried.filter(|_| endpoint.is_none()) {
             Some(Tried::Failed { cause, .. } | Tried::Refused(cause)) => {

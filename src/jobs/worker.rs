@@ -43,6 +43,7 @@ const BETWEEN_CHECKPOINTS: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy)]
 enum Job {
     Sweep,
+    LateEvents,
     Unplaced,
     Payments,
     Refunds,
@@ -54,8 +55,9 @@ enum Job {
 
 /// Each job's name, and how many intervals pass between its runs. Outcomes and autopay come before
 /// fees, so that one run of them all judges late rent on the latest facts.
-const JOBS: [(Job, &str, u32); 8] = [
+const JOBS: [(Job, &str, u32); 9] = [
     (Job::Sweep, "sweep", 1),
+    (Job::LateEvents, "late_events", 12),
     (Job::Unplaced, "unplaced", 720),
     (Job::Payments, "payments", 1),
     (Job::Refunds, "refunds", 1),
@@ -157,6 +159,7 @@ impl Worker {
         }
         let failures = match job {
             Job::Sweep => reconcile::sweep(cx).await.map(|_| 0),
+            Job::LateEvents => reconcile::reread_events(cx).await.map(|()| 0),
             Job::Unplaced => retry_unplaced(&run).await,
             Job::Payments => follow_up_all::<Payment>(&run, payment::due).await,
             Job::Refunds => follow_up_all::<Refund>(&run, refund::due).await,

@@ -13,12 +13,13 @@ const CUT_TIES: &str = "
     DELETE FROM webhook_endpoints;
     DELETE FROM method_setups;
     DELETE FROM gateway_customers;
+    DELETE FROM ended_methods;
     DELETE FROM gateway_events;
     DELETE FROM unplaced;
     UPDATE users SET phone = NULL, gateway_customer = NULL;
-    UPDATE payments SET needs_review = TRUE, check_at = NULL, delivery = 'unrepeatable'
+    UPDATE payments SET needs_review = TRUE, check_at = NULL
         WHERE status IN ('pending', 'processing');
-    UPDATE refunds SET needs_review = TRUE, check_at = NULL, delivery = 'unrepeatable'
+    UPDATE refunds SET needs_review = TRUE, check_at = NULL
         WHERE status = 'pending';
     UPDATE payments SET gateway_intent = NULL, gateway_customer = NULL WHERE origin <> 'offline';
     UPDATE refunds SET gateway_refund = NULL;";

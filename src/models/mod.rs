@@ -4,6 +4,7 @@
 pub mod autopay;
 pub mod copy;
 pub mod due;
+pub mod ended_method;
 pub mod entry;
 pub mod event;
 pub mod follow_up;

@@ -8,7 +8,6 @@ use super::lease::{Lease, LockedLease};
 use crate::clock::Moment;
 use crate::db::schema::payments;
 use crate::db::{AccountId, Backend, Connection, LeaseId, PaymentId, UserId, text_enum, update};
-use crate::rules::follow_up::Delivery;
 use crate::rules::money::Currency;
 use crate::rules::status::PaymentStatus;
 
@@ -65,7 +64,6 @@ pub struct Payment {
     pub resolved_by: Option<UserId>,
     pub check_at: Option<Moment>,
     pub checks: i32,
-    pub delivery: Delivery,
     /// The payer said that it is meant for rent to come.
     #[diesel(skip_update)]
     pub prepay: bool,
@@ -79,6 +77,7 @@ pub struct Payment {
     /// Where the payer comes back to after 3-D Secure. With none, nobody is there to answer it.
     #[diesel(skip_update)]
     pub return_url: Option<String>,
+    pub open_sends: i32,
 }
 
 impl Payment {
@@ -108,12 +107,12 @@ impl Payment {
             resolved_by: None,
             check_at: None,
             checks: 0,
-            delivery: Delivery::Unsent,
             prepay: false,
             due_on: None,
             settled_at: None,
             return_code: None,
             return_url: None,
+            open_sends: 0,
         }
     }
 

@@ -8,7 +8,6 @@ use super::payment::Payment;
 use crate::clock::Moment;
 use crate::db::schema::refunds;
 use crate::db::{AccountId, Backend, Connection, LeaseId, PaymentId, RefundId, UserId};
-use crate::rules::follow_up::Delivery;
 use crate::rules::status::RefundStatus;
 
 #[derive(Clone, PartialEq, Queryable, Selectable, Insertable, AsChangeset)]
@@ -28,11 +27,11 @@ pub struct Refund {
     pub resolved_by: Option<UserId>,
     pub check_at: Option<Moment>,
     pub checks: i32,
-    pub delivery: Delivery,
     /// Both are set on an offline refund, which never goes to the gateway.
     pub method: Option<String>,
     pub reference: Option<String>,
     pub account_id: AccountId,
+    pub open_sends: i32,
 }
 
 impl Refund {
@@ -52,10 +51,10 @@ impl Refund {
             resolved_by: None,
             check_at: None,
             checks: 0,
-            delivery: Delivery::Unsent,
             method: None,
             reference: None,
             account_id: payment.account_id,
+            open_sends: 0,
         }
     }
 

@@ -6,10 +6,12 @@
 use diesel::QueryResult;
 use serde::{Deserialize, Serialize};
 
+use crate::clock::Moment;
 use crate::db::{Connection, facts};
 
 const FACT: &str = "sweep_cursor";
 const COUNT: &str = "sweeps";
+const REREAD_AT: &str = "reread_at";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SweepCursor {
@@ -44,4 +46,13 @@ impl SweepCursor {
 /// How many sweeps there have been. Only a restore makes it fall.
 pub fn count(conn: &mut Connection) -> QueryResult<u64> {
     facts::read(conn, COUNT)
+}
+
+/// When the last day's events were last read a second time.
+pub fn reread_at(conn: &mut Connection) -> QueryResult<Option<Moment>> {
+    facts::read(conn, REREAD_AT)
+}
+
+pub fn set_reread_at(conn: &mut Connection, now: Moment) -> QueryResult<()> {
+    facts::set(conn, REREAD_AT, &serde_json::json!(now).to_string())
 }

@@ -103,13 +103,16 @@ pub fn first_id(conn: &mut Connection) -> QueryResult<Option<UserId>> {
     users::table.order(users::id).select(users::id).first(conn).optional()
 }
 
-/// Gives a user their customer at the gateway, unless they have one, and returns the one that stands.
+/// Gives a user their customer at the gateway, unless they have another than `in_place_of`. Returns
+/// the one that stands.
 pub fn keep_customer(
     conn: &mut Connection,
     id: UserId,
     customer: &str,
+    in_place_of: Option<&str>,
 ) -> QueryResult<Option<String>> {
-    let without_one = users::table.find(id).filter(users::gateway_customer.is_null());
+    let is_free = users::gateway_customer.is_null().or(users::gateway_customer.eq(in_place_of));
+    let without_one = users::table.find(id).filter(is_free);
     diesel::update(without_one).set(users::gateway_customer.eq(customer)).execute(conn)?;
     if let Some(account) = users::table.find(id).select(users::account_id).first(conn).optional()? {
         own_customer(conn, account, customer)?;

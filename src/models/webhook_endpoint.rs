@@ -49,6 +49,13 @@ pub fn disable(conn: &mut Connection, id: EndpointId, now: Moment) -> QueryResul
         .map(drop)
 }
 
+/// Holds back all of its deliveries until then.
+pub fn keep_quiet(conn: &mut Connection, id: EndpointId, until: Moment) -> QueryResult<()> {
+    let sooner = endpoints::quiet_until.is_null().or(endpoints::quiet_until.lt(until));
+    let endpoint = endpoints::table.find(id).filter(sooner);
+    diesel::update(endpoint).set(endpoints::quiet_until.eq(until)).execute(conn).map(drop)
+}
+
 /// The enabled endpoints that have something to be sent or that may soon have, with their accounts.
 pub fn with_work(conn: &mut Connection, now: Moment) -> QueryResult<Vec<(EndpointId, AccountId)>> {
     use diesel::dsl::exists;
@@ -60,6 +67,7 @@ pub fn with_work(conn: &mut Connection, now: Moment) -> QueryResult<Vec<(Endpoin
     let due = messages::table.filter(waiting).filter(messages::send_at.le(now));
     let busy = endpoints::table
         .filter(endpoints::disabled_at.is_null())
+        .filter(endpoints::quiet_until.is_null().or(endpoints::quiet_until.le(now)))
         .filter(exists(events::table.filter(unpublished)).or(exists(due)));
     busy.select((endpoints::id, endpoints::account_id)).load(conn)
 }

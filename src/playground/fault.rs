@@ -60,6 +60,9 @@ pub struct Fault {
     #[schema(value_type = Option<u32>)]
     #[expect(clippy::option_option, reason = "null and absent have different meanings")]
     pub retry_after: Option<Option<u32>>,
+    /// For a `fail` of the gateway with 500: it stores no error under the key, and asks for a retry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub should_retry: Option<bool>,
     /// For `fail`: `html` answers with a page, as a proxy does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<ErrorBody>,
@@ -185,6 +188,12 @@ impl Fault {
         let flaws = [
             (self.retry_after.is_some() && !answers_client, "retry_after", ONLY_FAIL),
             (self.retry_after > Some(Some(86_400)), "retry_after", "must be from 0 to 86400"),
+            (
+                self.should_retry.is_some()
+                    && (meets_client || self.action != Action::Fail || self.status() != 500),
+                "should_retry",
+                "only a fail with 500 takes it, at before_debit or after_debit",
+            ),
             (self.body.is_some() && !answers_client, "body", ONLY_FAIL),
             (self.method.is_some() && !meets_client, "method", ONLY_REQUESTS),
             (self.path.is_some() && !meets_client, "path", ONLY_REQUESTS),

@@ -5,11 +5,6 @@
 
 use crate::gateway::Dispute;
 
-/// Whether the bank's reason for a return or a failure says that the payer did not agree to it.
-pub fn is_unauthorised(reason: &str) -> bool {
-    matches!(reason, "debit_not_authorized" | "fraudulent" | "unrecognized")
-}
-
 /// One movement of money, which is booked once under its `id`.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Movement<'a> {

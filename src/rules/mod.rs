@@ -3,9 +3,9 @@
 pub mod addresses;
 pub mod allocation;
 pub mod calendar;
+pub mod declines;
 pub mod disputes;
 pub mod fees;
-pub mod follow_up;
 pub mod money;
 pub mod status;
 pub mod time_zone;

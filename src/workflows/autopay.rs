@@ -1,4 +1,4 @@
-//! Autopay: once a period, on the due date, through the same turns as any payment.
+//! Autopay: once a period, on the due date, sent as any payment is.
 
 use chrono::{Days, NaiveDate};
 use diesel::QueryResult;
@@ -6,18 +6,22 @@ use diesel::QueryResult;
 use super::context::Context;
 use super::error::{Error, Result};
 use super::freshness::Swept;
-use super::transfer::{Recorded, Transfer};
-use super::{bill, ids, notify, pay};
+use super::transfer::{Recorded, send_for_job};
+use super::{autopay_stop, bill, ids, notify, pay};
 use crate::db::{Connection, LeaseId, PaymentId, UserId};
 use crate::models::autopay::{self, Autopay};
 use crate::models::lease::{Lease, LockedLease, with_lock};
 use crate::models::payment::{self, Origin, Payment};
 use crate::models::unplaced::Unplaced;
-use crate::models::user::User;
-use crate::models::{entry, pause};
+use crate::models::user;
+use crate::models::{ended_method, entry, pause};
 use crate::rules::calendar::Period;
+use crate::rules::declines;
 use crate::rules::fees::day_after_grace;
 use crate::rules::status::PaymentStatus;
+
+pub(super) const METHOD_HAS_ENDED: &str =
+    "can no longer be debited. Save it again, or save another";
 
 /// What a tenant chooses for their autopay.
 pub struct Terms {
@@ -34,6 +38,10 @@ pub fn set(lease: &mut LockedLease<'_>, tenant_id: UserId, terms: Terms) -> Resu
     }
     pay::check_smallest("max_amount", lease, max_amount)?;
     pay::check_smallest("share", lease, share.unwrap_or(max_amount))?;
+    let customer = user::customer_of(lease.conn, tenant_id)?;
+    if ended_method::has(lease.conn, customer.as_deref(), &payment_method)? {
+        return Err(Error::invalid_field("payment_method", METHOD_HAS_ENDED));
+    }
     let earlier = Autopay::get(lease.conn, lease.id, tenant_id)?;
     let next_on = earlier.map_or_else(|| next_due(lease, lease.today()), |it| it.next_on);
     let retry_of = period_to_retry(lease, tenant_id, &payment_method)?;
@@ -112,10 +120,10 @@ pub async fn run(cx: &Context, lease_id: LeaseId, swept: Swept) -> Result<()> {
             }
             with_lock(conn, lease_id, context.clock.now(), |lease| record_next(lease, &context))
         };
-        let Some(Recorded::ToSend(payment, turn)) = cx.db.write(first_step).await? else {
+        let Some(Recorded::ToSend(payment, order)) = cx.db.write(first_step).await? else {
             return Ok(());
         };
-        turn.run::<Payment>(cx, payment.ids()).await?;
+        send_for_job::<Payment>(cx, payment.id, &order).await?;
     }
 }
 
@@ -154,12 +162,16 @@ fn instalment(lease: &mut LockedLease<'_>, autopay: Autopay) -> QueryResult<Opti
     if amount < lease.currency.smallest_debit() || was_made(lease.conn, id)? {
         return Ok(None);
     }
-    let payer = User::get(lease.conn, lease.account_id, tenant)?;
+    // It may have ended with a payment on another lease.
+    let (customer, method) = (user::customer_of(lease.conn, tenant)?, &autopay.payment_method);
+    if ended_method::has(lease.conn, customer.as_deref(), method)? {
+        return autopay_stop::stop(lease, tenant, None, method, declines::UNUSABLE).map(|()| None);
+    }
     Ok(Some(Payment {
         origin: Origin::Autopay,
         due_on: Some(due_on),
         payment_method: autopay.payment_method,
-        gateway_customer: payer.and_then(|payer| payer.gateway_customer),
+        gateway_customer: customer,
         ..Payment::new(id, lease, tenant, amount, lease.now)
     }))
 }

@@ -5,12 +5,11 @@ use diesel::QueryResult;
 use super::notify;
 use crate::db::UserId;
 use crate::models::autopay::{self, Autopay};
+use crate::models::ended_method;
 use crate::models::lease::LockedLease;
 use crate::models::payment::{Origin, Payment};
-use crate::rules::disputes;
 
 pub const METHOD_REMOVED: &str = "its payment method was removed";
-pub const NO_MANDATE: &str = "your bank no longer allows debits from that account";
 
 /// Stops the tenant's autopay, if they have one. Given a `method`, it stops only one that uses it.
 /// The text is sent once for each `cause`, and says that it stopped because `why`.
@@ -31,19 +30,16 @@ pub fn stop(
     Ok(())
 }
 
-/// Stops the autopay that uses a payment's method, if the bank's `reason` for refusing or
-/// returning that payment is that the payer did not agree to it.
-pub fn stop_if_unauthorised(
+/// Given a `why`, keeps autopay from using a payment's method again.
+pub fn end_method(
     lease: &mut LockedLease<'_>,
     payment: &Payment,
-    reason: &str,
+    why: Option<&str>,
 ) -> QueryResult<()> {
-    if !disputes::is_unauthorised(reason) {
-        return Ok(());
-    }
+    let Some(why) = why else { return Ok(()) };
+    ended_method::add(lease.conn, payment.gateway_customer.as_deref(), &payment.payment_method)?;
     // A failed debit that was adopted after a restore may not name its method.
     let is_unnamed = payment.origin == Origin::Autopay && payment.payment_method.is_empty();
     let method = (!is_unnamed).then_some(payment.payment_method.as_str());
-    let why = "your bank reported a payment as not authorised";
     stop(lease, payment.user_id, method, &payment.id.to_string(), why)
 }

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
+use super::allowance::Allowance;
+use super::error::Result;
 use super::freshness::Freshness;
 use super::identity::Identity;
 use super::webhook_client::WebhookClient;
 use crate::clock::Clock;
-use crate::db::Database;
+use crate::db::{Database, UserId};
 use crate::gateway::Gateway;
 
 #[derive(Clone)]
@@ -20,6 +22,7 @@ pub struct Context {
     pub gateway: Gateway,
     /// For all other calls. It keeps to `--gateway-rate`.
     pub paced_gateway: Gateway,
+    pub allowance: Arc<Allowance>,
     /// For the webhooks that we send.
     pub webhook_client: WebhookClient,
     /// What signs the webhooks that the gateway sends.
@@ -34,6 +37,11 @@ pub struct Context {
 impl Context {
     pub fn identity(&self) -> Identity {
         *self.identity.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The gateway, for a call that this user has asked for, unless they have asked too often.
+    pub fn gateway_for(&self, user: UserId) -> Result<&Gateway> {
+        self.allowance.spend(user, self.clock.now()).map(|()| &self.gateway)
     }
 
     pub(super) async fn reload_identity(&self) -> diesel::QueryResult<()> {

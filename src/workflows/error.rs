@@ -22,6 +22,9 @@ pub enum Error {
     BooksBehind(String),
     #[error("the gateway's key is refused, because {0}. Check --gateway-key and --gateway-url")]
     WrongGateway(&'static str),
+    /// This user has had their share of the gateway's calls, and must wait so long.
+    #[error("too many calls to the gateway")]
+    TooOften(std::time::Duration),
     #[error("the SMS provider {0}")]
     Provider(String),
     #[error(transparent)]
@@ -45,6 +48,7 @@ impl Error {
     pub fn is_about_one_item(&self) -> bool {
         match self {
             Self::Database(error) => !db::is_away_or_busy(error),
+            Self::Gateway(CallError::Unreadable(_)) => true,
             Self::Gateway(error) => matches!(error.status(), Some(400 | 500)),
             Self::BooksBehind(_) | Self::WrongGateway(_) | Self::Provider(_) => false,
             _ => true,

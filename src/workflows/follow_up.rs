@@ -1,7 +1,7 @@
 //! Seeing a transfer through, by the request that made it, by a retry, or by the worker.
 //!
 //! The gateway forgets a key after a day, and neither our clock nor our rows can prove that it has
-//! not. So only a turn's own quick retries resend blindly. Any later turn comes straight after a
+//! not. So only a send's own quick retries resend blindly. Any later send comes straight after a
 //! sweep, which would have found the money if it had moved.
 
 use diesel::QueryResult;
@@ -10,113 +10,105 @@ use super::context::Context;
 use super::error::Result;
 use super::freshness::Swept;
 use super::reconcile;
-use super::transfer::{Recorded, Report, Transfer, Turn};
-use crate::db::{Connection, LeaseId};
-use crate::gateway::Sent;
+use super::transfer::{Recorded, Transfer, begin_send, send_for_job};
+use crate::db::Connection;
+use crate::gateway::{NOT_THE_PAYERS_FAULT, Order, Outcome};
 use crate::models::lease::{LockedLease, with_lock};
 use crate::models::pause;
 use crate::models::unplaced::Unplaced;
-use crate::rules::follow_up::{Delivery, Stage, Step};
 
 /// A request's call to the gateway, made with no connection held. It makes none if the transfer
 /// has its outcome already, or may not be sent now.
-pub async fn send<T: Transfer>(cx: &Context, recorded: Recorded<T>) -> Result<Option<Report<T>>> {
-    let turn = match recorded {
-        Recorded::ToSend(_, turn) => turn,
-        Recorded::Resumed(row) if row.stage() == Stage::Unanswered => {
-            let Some(swept) = reconcile::sweep_briefly(cx).await else { return Ok(None) };
-            match take_up::<T>(cx, row.ids().1, Some(swept), When::Now).await?.1 {
-                Next::Send(turn) => turn,
-                _ => return Ok(None),
-            }
+pub async fn send<T: Transfer>(
+    cx: &Context,
+    recorded: Recorded<T>,
+) -> Result<Option<Outcome<T::Record>>> {
+    let order = match recorded {
+        Recorded::ToSend(_, order) => Some(order),
+        Recorded::Deferred(_) => None,
+        Recorded::Resumed(mut row) => {
+            let is_unanswered = row.follow_up().is_unanswered;
+            let swept = if is_unanswered { reconcile::sweep_briefly(cx).await } else { None };
+            let Some(swept) = swept else { return Ok(None) };
+            let resend = move |lease: &mut LockedLease<'_>, cx: &Context, row: &mut T| {
+                begin_resend(lease, cx, row, Some(swept))
+            };
+            change(cx, row.id(), resend).await?
         }
-        Recorded::Resumed(_) | Recorded::Deferred(_) => return Ok(None),
     };
-    let report = turn.send::<T>(&cx.gateway).await;
-    if matches!(report.sent, Sent::Unrepeatable) {
+    let Some(order) = order else { return Ok(None) };
+    let outcome = T::send(&cx.gateway, &order).await;
+    if matches!(outcome, Outcome::MayHave { resend: false }) {
         // Only a sweep can tell now, and it often can at once.
         reconcile::sweep_briefly(cx).await;
     }
-    Ok(Some(report))
+    Ok(Some(outcome))
 }
 
 /// The worker's part, for a transfer that was due before `swept` began.
 pub async fn check<T: Transfer>(cx: &Context, id: T::Id, swept: Option<Swept>) -> Result<()> {
-    match take_up::<T>(cx, id, swept, When::IfDue).await? {
-        (_, Next::Nothing) => Ok(()),
-        (lease, Next::Send(turn)) => turn.run::<T>(cx, (lease, id)).await,
-        (_, Next::Fetch { intent_id, cancel }) => {
-            if cancel {
-                cx.paced_gateway.conclude(&intent_id).await?;
+    let decide = move |lease: &mut LockedLease<'_>, cx: &Context, row: &mut T| {
+        // Whoever came first has put the next check off.
+        let is_due = row.follow_up().check_at.is_some_and(|at| at <= lease.now);
+        if !is_due || pause::current(lease.conn)?.is_some() {
+            return Ok((None, None));
+        }
+        let (order, it) = (begin_resend(lease, cx, row, swept)?, row.follow_up());
+        let is_overdue = it.is_open && !it.is_unanswered && (!it.is_with_bank || *it.needs_review);
+        let must_cancel = !it.is_with_bank;
+        let overdue = if is_overdue { row.intent_id(lease.conn)? } else { None };
+        Ok((order, overdue.map(|intent_id| (intent_id, must_cancel))))
+    };
+    match change(cx, id, decide).await? {
+        (Some(order), _) => send_for_job::<T>(cx, id, &order).await,
+        (_, Some((intent_id, must_cancel))) => {
+            // Its payer has not come back, and left alone it could still succeed.
+            if must_cancel {
+                cx.paced_gateway.cancel(&intent_id, None).await?;
             }
             reconcile::refresh(cx, &intent_id, None).await
         }
+        (None, None) => Ok(()),
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum When {
-    Now,
-    IfDue,
-}
-
-enum Next {
-    Nothing,
-    Send(Turn),
-    Fetch { intent_id: String, cancel: bool },
-}
-
-async fn take_up<T: Transfer>(
-    cx: &Context,
-    id: T::Id,
-    swept: Option<Swept>,
-    when: When,
-) -> Result<(LeaseId, Next)> {
-    let context = cx.clone();
-    let work = move |conn: &mut Connection| {
-        let (cx, lease_id) = (&context, T::lease_of(conn, id)?);
-        if when == When::IfDue && pause::current(conn)?.is_some() {
-            return Ok((lease_id, Next::Nothing));
-        }
-        let (_, next) = with_lock(conn, lease_id, cx.clock.now(), |lease| {
-            T::change(lease, id, |lease, row| {
-                // Whoever came first has put the next check off.
-                let is_due = row.follow_up(|it| it.check_at.is_some_and(|at| at <= lease.now));
-                if is_due || when == When::Now {
-                    decide(lease, cx, row, swept)
-                } else {
-                    Ok(Next::Nothing)
-                }
-            })
-        })?;
-        Ok((lease_id, next))
-    };
-    cx.db.write(work).await
-}
-
-fn decide<T: Transfer>(
+/// Puts the next check off, and returns the order if it is to be sent now.
+fn begin_resend(
     lease: &mut LockedLease<'_>,
     cx: &Context,
-    row: &mut T,
+    row: &mut impl Transfer,
     swept: Option<Swept>,
-) -> QueryResult<Next> {
-    let stage = row.stage();
-    let fetch = |intent_id| Next::Fetch { intent_id, cancel: stage == Stage::Waiting };
-    match row.follow_up(|follow_up| follow_up.take_up(stage, lease.now, cx.claim_timeout)) {
-        Step::Fetch => return Ok(row.intent_id(lease.conn)?.map_or(Next::Nothing, fetch)),
-        Step::Send if swept.is_some_and(|swept| swept.allows_sending(&cx.db)) => {}
-        Step::Send | Step::Nothing => return Ok(Next::Nothing),
-    }
+) -> QueryResult<Option<Order>> {
     // A sweep did find money with this id, and could not book it.
-    if let Some(found) = Unplaced::carrying(lease.conn, row.ids().1.into())? {
-        return Ok(fetch(found.gateway_intent));
+    let is_found = Unplaced::carrying(lease.conn, row.id().into())?.is_some();
+    let mut it = row.follow_up();
+    *it.open_sends = (*it.open_sends).max(is_found.into());
+    it.put_off(lease.now, cx.claim_timeout);
+    let is_swept = swept.is_some_and(|swept| swept.allows_sending(&cx.db));
+    if !it.is_unanswered || *it.needs_review || is_found || !is_swept {
+        return Ok(None);
     }
-    // It was accepted on books that were behind, and the sweep may have changed them since.
-    if row.follow_up(|follow_up| follow_up.delivery == Delivery::Unsent)
-        && let Some(code) = row.misfit(lease)?
-    {
-        row.fail(lease, code.into())?;
-        return Ok(Next::Nothing);
+    if it.has_never_started() {
+        let too_old = (lease.now >= it.deadline()).then_some(NOT_THE_PAYERS_FAULT);
+        if let Some(code) = row.reason_not_to_send(lease)?.or(too_old) {
+            return row.give_up(lease, code).map(|()| None);
+        }
     }
-    Turn::take(lease.conn, cx, row).map(Next::Send)
+    begin_send(lease.conn, cx, row).map(Some)
+}
+
+/// Changes a transfer's row in a transaction of its own, under its lease's lock.
+pub(super) async fn change<T: Transfer, R: Send + 'static>(
+    cx: &Context,
+    id: T::Id,
+    work: impl FnOnce(&mut LockedLease<'_>, &Context, &mut T) -> QueryResult<R> + Send + 'static,
+) -> Result<R> {
+    let context = cx.clone();
+    let locked = move |conn: &mut Connection| {
+        let lease_id = T::lease_of(conn, id)?;
+        with_lock(conn, lease_id, context.clock.now(), |lease| {
+            T::change(lease, id, |lease, row| work(lease, &context, row))
+        })
+    };
+    Ok(cx.db.write(locked).await?.1)
 }

@@ -1,5 +1,6 @@
 //! What the service does with money, step by step. Requests and jobs both come here.
 
+pub mod allowance;
 pub mod autopay;
 pub mod autopay_stop;
 pub mod bill;

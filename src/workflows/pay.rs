@@ -5,11 +5,12 @@ use diesel::QueryResult;
 use super::context::Context;
 use super::error::{Error, Result};
 use super::payment_outcome::{self, DECLINED, EXCEEDS_PAYABLE};
-use super::transfer::{Recorded, Report, Transfer, end_turn};
+use super::transfer::{Recorded, Transfer, end_send};
 use super::{bill, notify, returns};
 use crate::db::{Connection, LeaseId, PaymentId};
-use crate::gateway::{Debit, Gateway, Intent, Metadata, Order, Sent};
+use crate::gateway::{Debit, Gateway, Intent, Metadata, Order, Outcome};
 use crate::models::autopay::Autopay;
+use crate::models::follow_up::FollowUp;
 use crate::models::lease::{Lease, LockedLease};
 use crate::models::payment::{self, Origin, Payment};
 use crate::rules::status::PaymentStatus;
@@ -29,12 +30,12 @@ pub fn record(
 }
 
 /// Applies what a request's call brought, and returns the payment for the request to answer with.
-pub fn conclude(
+pub fn finish(
     lease: &mut LockedLease<'_>,
     id: PaymentId,
-    report: Option<Report<Payment>>,
+    outcome: Option<Outcome<Intent>>,
 ) -> QueryResult<Payment> {
-    let payment = end_turn(lease, id, report)?;
+    let payment = end_send::<Payment>(lease, id, outcome)?;
     if payment.status == PaymentStatus::Failed {
         // The payer is about to see the decline on their screen.
         notify::withdraw_text(lease, &payment, DECLINED)?;
@@ -98,8 +99,12 @@ impl Transfer for Payment {
     type Id = PaymentId;
     type Record = Intent;
 
-    fn ids(&self) -> (LeaseId, PaymentId) {
-        (self.lease_id, self.id)
+    fn id(&self) -> PaymentId {
+        self.id
+    }
+
+    fn follow_up(&mut self) -> FollowUp<'_> {
+        self.follow_up()
     }
 
     fn lease_of(conn: &mut Connection, id: PaymentId) -> QueryResult<LeaseId> {
@@ -118,7 +123,16 @@ impl Transfer for Payment {
         Ok(self.gateway_intent.clone())
     }
 
-    fn misfit(&self, lease: &mut LockedLease<'_>) -> QueryResult<Option<&'static str>> {
+    fn reason_not_to_send(&self, lease: &mut LockedLease<'_>) -> QueryResult<Option<&'static str>> {
+        if self.origin == Origin::Autopay {
+            let still_allows = |autopay: Autopay| {
+                autopay.payment_method == self.payment_method
+                    && autopay.max_amount.min(autopay.share.unwrap_or(i64::MAX)) >= self.amount
+            };
+            if !Autopay::get(lease.conn, lease.id, self.user_id)?.is_some_and(still_allows) {
+                return Ok(Some(Intent::CANCELED));
+            }
+        }
         // The pending sum includes this payment.
         Ok((lease.pending > lease.balance && !self.prepay).then_some(EXCEEDS_PAYABLE))
     }
@@ -142,7 +156,7 @@ impl Transfer for Payment {
         Ok(Order::debit(self.id.0, self.created_at, &debit, metadata))
     }
 
-    async fn send(gateway: &Gateway, order: &Order) -> Sent<Intent> {
+    async fn send(gateway: &Gateway, order: &Order) -> Outcome<Intent> {
         gateway.debit(order).await
     }
 
@@ -150,7 +164,19 @@ impl Transfer for Payment {
         payment_outcome::apply(lease, self, intent)
     }
 
-    fn fail(&mut self, lease: &mut LockedLease<'_>, code: String) -> QueryResult<()> {
-        payment_outcome::report(lease, self, PaymentStatus::Failed, Some(code))
+    fn fail(&mut self, lease: &mut LockedLease<'_>, code: &str) -> QueryResult<()> {
+        payment_outcome::report(lease, self, PaymentStatus::Failed, Some(code.into()))
+    }
+
+    /// Nobody declined it, so an autopay that is still on pays what is left of its period.
+    fn give_up(&mut self, lease: &mut LockedLease<'_>, code: &str) -> QueryResult<()> {
+        self.fail(lease, code)?;
+        match (Autopay::get(lease.conn, lease.id, self.user_id)?, self.due_on) {
+            (Some(autopay), Some(due_on)) => {
+                // It is overdue since the first try, so the delay earns no late fee.
+                Autopay { retry_of: Some(due_on), run_at: self.created_at, ..autopay }.put(lease)
+            }
+            _ => Ok(()),
+        }
     }
 }

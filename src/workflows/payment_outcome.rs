@@ -5,12 +5,11 @@ use diesel::QueryResult;
 
 use super::{autopay_stop, notify, returns};
 use crate::db::UserId;
-use crate::gateway::{Intent, IntentStatus, Metadata, NOT_THE_PAYERS_FAULT};
+use crate::gateway::{Intent, IntentStatus, Metadata};
 use crate::models::entry::{self, EntryKind, NewEntry};
-use crate::models::follow_up::FollowedUp;
 use crate::models::lease::LockedLease;
 use crate::models::payment::{Origin, Payment};
-use crate::rules::follow_up::FollowUp;
+use crate::rules::declines;
 use crate::rules::status::PaymentStatus::{self, Failed, Pending, Processing, Returned, Succeeded};
 
 /// The code of a payment that is more than was owed.
@@ -47,13 +46,12 @@ pub fn apply(
 ) -> QueryResult<()> {
     if !is_debit_of(intent, payment) {
         if payment.status == Pending {
-            payment.follow_up(FollowUp::ask_for_review);
+            payment.follow_up().ask_for_review();
         }
         return Ok(());
     }
     if payment.gateway_intent.replace(intent.id.clone()).is_none() {
-        let stage = payment.stage();
-        payment.follow_up(|follow_up| follow_up.enter(stage, lease.now));
+        payment.follow_up().restart(lease.now);
     }
     if payment.status == Pending && payment.check_at.is_some() && intent.action_link().is_some() {
         // The next check cancels it.
@@ -62,13 +60,19 @@ pub fn apply(
     match (intent.status, intent.failure_code()) {
         (IntentStatus::Succeeded, _) => report(lease, payment, Succeeded, None),
         (IntentStatus::Processing, _) => report(lease, payment, Processing, None),
+        // We never cancel a debit that a bank is working on, so staff did, for whatever reason.
+        (IntentStatus::Canceled, _)
+            if payment.status == Processing && intent.last_payment_error.is_none() =>
+        {
+            report(lease, payment, Failed, Some(Intent::CANCELED.into()))
+        }
         (_, Some(code)) => report(lease, payment, Failed, Some(code)),
         // A bank has worked on it, so it has been tried. A later change cleared its error.
         (IntentStatus::RequiresPaymentMethod, None) if payment.status == Processing => {
             report(lease, payment, Failed, Some("payment_failed".into()))
         }
         (IntentStatus::Unknown, None) if payment.status.is_open() => {
-            payment.follow_up(FollowUp::ask_for_review);
+            payment.follow_up().ask_for_review();
             Ok(())
         }
         _ => Ok(()),
@@ -115,19 +119,12 @@ fn set_status(
     let (previous, now) = (std::mem::replace(&mut payment.status, next), lease.now);
     lease.pending += payment.amount * (i64::from(next.is_open()) - i64::from(previous.is_open()));
     (payment.decline_code, payment.settled_at) = (decline_code, (!next.is_open()).then_some(now));
-    let stage = payment.stage();
-    payment.follow_up(|follow_up| follow_up.enter(stage, now));
+    payment.follow_up().restart(now);
 
-    let (occasion, news) = match (next, payment.decline_code.as_deref()) {
-        (Succeeded, _) => ("receipt", "was received. Thank you"),
-        (Failed, Some(EXCEEDS_PAYABLE)) => (DECLINED, "was not made, as it is more than you owe"),
-        (Failed, Some(NOT_THE_PAYERS_FAULT)) => {
-            (DECLINED, "could not be made, through a fault on our side. Please try again later")
-        }
-        (Failed, Some("authentication_required")) if payment.return_url.is_some() => {
-            (DECLINED, "was not confirmed with your bank in time, and no money moved")
-        }
-        (Failed, _) => (DECLINED, "was declined. Please pay another way"),
+    let code = payment.decline_code.as_deref().unwrap_or_default();
+    let (occasion, news) = match next {
+        Succeeded => ("receipt", "was received. Thank you"),
+        Failed => (DECLINED, declines::news_for_payer(code, payment.return_url.is_some())),
         _ => return Ok(()),
     };
     if next == Succeeded {
@@ -136,15 +133,10 @@ fn set_status(
         // It may have kept a late fee away. One that was made today has not.
         lease.judge_fees_by(now);
     }
-    if payment.decline_code.as_deref() == Some(Intent::MANDATE_REQUIRED) {
-        let method = &payment.payment_method;
-        autopay_stop::stop(lease, payment.user_id, Some(method), method, autopay_stop::NO_MANDATE)?;
-    }
     let amount = payment.currency.display(payment.amount);
     let body = format!("Your payment of {amount} for {} {news}.", lease.unit);
     notify::text_payer(lease, payment, occasion, &body)?;
-    let reason = payment.decline_code.as_deref().unwrap_or_default();
-    autopay_stop::stop_if_unauthorised(lease, payment, reason)
+    autopay_stop::end_method(lease, payment, declines::ends_autopay(code))
 }
 
 fn post_payment(lease: &mut LockedLease<'_>, payment: &Payment) -> QueryResult<()> {

@@ -8,7 +8,8 @@ use super::error::{Error, Result};
 use super::refund_outcome;
 use super::transfer::{Recorded, Transfer};
 use crate::db::{Connection, LeaseId, PaymentId, RefundId};
-use crate::gateway::{self, Gateway, Metadata, Order, Sent};
+use crate::gateway::{self, Gateway, Metadata, Order, Outcome};
+use crate::models::follow_up::FollowUp;
 use crate::models::lease::LockedLease;
 use crate::models::payment::Payment;
 use crate::models::refund::{self, Refund};
@@ -81,8 +82,12 @@ impl Transfer for Refund {
     type Id = RefundId;
     type Record = gateway::Refund;
 
-    fn ids(&self) -> (LeaseId, RefundId) {
-        (self.lease_id, self.id)
+    fn id(&self) -> RefundId {
+        self.id
+    }
+
+    fn follow_up(&mut self) -> FollowUp<'_> {
+        self.follow_up()
     }
 
     fn lease_of(conn: &mut Connection, id: RefundId) -> QueryResult<LeaseId> {
@@ -101,7 +106,7 @@ impl Transfer for Refund {
         Ok(Payment::get(conn, self.payment_id)?.and_then(|payment| payment.gateway_intent))
     }
 
-    fn misfit(&self, lease: &mut LockedLease<'_>) -> QueryResult<Option<&'static str>> {
+    fn reason_not_to_send(&self, lease: &mut LockedLease<'_>) -> QueryResult<Option<&'static str>> {
         let payment = Payment::get(lease.conn, self.payment_id)?.ok_or(NotFound)?;
         let fits = payment.status == PaymentStatus::Succeeded
             && refund::sum_of(lease.conn, payment.id)? <= payment.amount;
@@ -116,7 +121,7 @@ impl Transfer for Refund {
         Ok(Order::refund(self.id.0, self.created_at, (intent_id, self.amount), metadata))
     }
 
-    async fn send(gateway: &Gateway, order: &Order) -> Sent<gateway::Refund> {
+    async fn send(gateway: &Gateway, order: &Order) -> Outcome<gateway::Refund> {
         gateway.refund(order).await
     }
 
@@ -124,7 +129,7 @@ impl Transfer for Refund {
         refund_outcome::apply(lease, self, theirs)
     }
 
-    fn fail(&mut self, lease: &mut LockedLease<'_>, code: String) -> QueryResult<()> {
-        refund_outcome::report(lease, self, RefundStatus::Failed, Some(code))
+    fn fail(&mut self, lease: &mut LockedLease<'_>, code: &str) -> QueryResult<()> {
+        refund_outcome::report(lease, self, RefundStatus::Failed, Some(code.into()))
     }
 }

@@ -5,10 +5,8 @@ use diesel::QueryResult;
 use crate::db::UserId;
 use crate::gateway;
 use crate::models::entry::{self, EntryKind, NewEntry};
-use crate::models::follow_up::FollowedUp;
 use crate::models::lease::LockedLease;
 use crate::models::refund::Refund;
-use crate::rules::follow_up::FollowUp;
 use crate::rules::status::RefundStatus::{self, Failed, Pending, Succeeded};
 
 /// Whether the gateway's record is this refund's own. As with a payment, it can carry the
@@ -25,8 +23,7 @@ pub fn apply(
 ) -> QueryResult<()> {
     let is_its_own = is_record_of(theirs, refund);
     if is_its_own && refund.gateway_refund.replace(theirs.id.clone()).is_none() {
-        let stage = refund.stage();
-        refund.follow_up(|follow_up| follow_up.enter(stage, lease.now));
+        refund.follow_up().restart(lease.now);
     }
     match theirs.status {
         gateway::RefundStatus::Pending if is_its_own => report(lease, refund, Pending, None),
@@ -37,7 +34,7 @@ pub fn apply(
         }
         _ => {
             if refund.status == Pending {
-                refund.follow_up(FollowUp::ask_for_review);
+                refund.follow_up().ask_for_review();
             }
             Ok(())
         }
@@ -78,8 +75,7 @@ fn set_status(
 ) -> QueryResult<()> {
     let previous = std::mem::replace(&mut refund.status, next);
     refund.failure_code = failure_code;
-    let stage = refund.stage();
-    refund.follow_up(|follow_up| follow_up.enter(stage, lease.now));
+    refund.follow_up().restart(lease.now);
     let (source, amount, about) = match (previous, next) {
         (_, Succeeded) => ("refund", refund.amount, "Refund"),
         (Succeeded, _) => ("refund_failed", -refund.amount, "Refund failed"),

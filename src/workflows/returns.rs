@@ -8,8 +8,8 @@ use crate::gateway::Dispute;
 use crate::models::entry::{self, Entry, EntryKind, NewEntry};
 use crate::models::lease::LockedLease;
 use crate::models::payment::{Origin, Payment};
-use crate::rules::disputes;
 use crate::rules::status::PaymentStatus::{Returned, Succeeded};
+use crate::rules::{declines, disputes};
 
 /// The return code of an offline payment that never came.
 const MISTAKE: &str = "entered_by_mistake";
@@ -112,5 +112,5 @@ fn post_all(
         format!("The bank took back {part} from your payment for {unit}, and it is owed again.")
     };
     notify::text_payer(lease, payment, occasion, &body)?;
-    autopay_stop::stop_if_unauthorised(lease, payment, code)
+    autopay_stop::end_method(lease, payment, declines::return_ends_autopay(code))
 }

@@ -134,7 +134,7 @@ fn strangers_get_nothing_from_any_route() {
         let statuses = [&ours.s.manager, &ours.s.tenant]
             .map(|who| ours.request(who, method, route).send().status);
         let refused_on_its_merits =
-            ["/resolution", "/return", "/void"].iter().any(|end| route.ends_with(end));
+            ["/resolution", "/return", "/void", "/cancel"].iter().any(|end| route.ends_with(end));
         let reached = |status: &u16| *status < 300 || (refused_on_its_merits && *status == 422);
         assert!(statuses.iter().any(reached), "{method} {route}: {statuses:?}");
     }
@@ -144,7 +144,12 @@ fn strangers_get_nothing_from_any_route() {
 fn a_tenant_cannot_act_as_the_manager_of_their_own_lease() {
     let world = World::new();
     let ours = Belongings::new(world.scenario());
-    let tenants_own = ["/api/payments", "/api/maintenance-requests", "/api/leases/{id}/autopay"];
+    let tenants_own = [
+        "/api/payments",
+        "/api/payments/{id}/cancel",
+        "/api/maintenance-requests",
+        "/api/leases/{id}/autopay",
+    ];
     for (method, route) in routes(&world) {
         let for_managers = [
             "tenants",

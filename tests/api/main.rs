@@ -18,6 +18,7 @@ mod confinement;
 mod crashes;
 mod deployment;
 mod docs;
+mod endings;
 mod examples;
 mod fake_gateway;
 mod input;

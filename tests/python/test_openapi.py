@@ -113,6 +113,10 @@ class Account:
             self.ids["webhook-endpoints"] = endpoint
         if path.startswith("/api/payment-method"):
             self.save_a_card()
+        if path.endswith("/cancel"):
+            card = {"payment_method": "pm_card_authenticationRequired", "amount": 100}
+            waiting = card | {"lease_id": lease, "return_url": self.values["return_url"]}
+            self.ids["payments"] = self.create("tenant", "/api/payments", waiting)
         if path.endswith("/resolution"):
             self.leave_for_review(payment)
 

@@ -8,6 +8,7 @@ use diesel::prelude::*;
 use tempfile::TempDir;
 use uuid::Uuid;
 
+use super::report::Report;
 use crate::db::{Connection, Database, Tables, facts, text_enum};
 use crate::gateway::{
     Dispute, Gateway, Intent, IntentStatus, Listed, Metadata, Refund, RefundStatus,
@@ -62,7 +63,7 @@ pub struct GatewayCopy {
 }
 
 impl GatewayCopy {
-    pub async fn make(ours: &Database, gateway: &Gateway) -> Result<Self> {
+    pub async fn make(ours: &Database, gateway: &Gateway, report: &mut Report) -> Result<Self> {
         let no_file =
             |error: &dyn std::error::Error| Error::Internal(format!("no temporary file: {error}"));
         let folder = TempDir::new().map_err(|error| no_file(&error))?;
@@ -72,20 +73,28 @@ impl GatewayCopy {
         copy.db.execute(|conn| conn.batch_execute(SETUP)).await?;
 
         let database_id = ours.read(|conn| facts::get(conn, "database_id")).await?;
-        copy.add_all(gateway, |intent| debit(intent, database_id.as_deref())).await?;
-        copy.add_all(gateway, refund).await?;
-        copy.add_all(gateway, dispute).await?;
+        copy.add_all(gateway, report, |intent| debit(intent, database_id.as_deref())).await?;
+        copy.add_all(gateway, report, refund).await?;
+        copy.add_all(gateway, report, dispute).await?;
         Ok(copy)
     }
 
     async fn add_all<T: Listed>(
         &self,
         gateway: &Gateway,
+        report: &mut Report,
         as_move: impl Fn(T) -> Option<Move>,
     ) -> Result<()> {
         let mut pages = gateway.pages(Vec::new());
         while let Some(page) = pages.next::<T>().await? {
-            let rows: Vec<_> = page.into_iter().filter_map(&as_move).collect();
+            for bad in page.iter().filter_map(|object| object.as_ref().err()) {
+                report.differences.add(format!(
+                    "{:.100}: {}",
+                    bad.id().escape_debug().to_string(),
+                    bad.error
+                ));
+            }
+            let rows: Vec<_> = page.into_iter().flatten().filter_map(&as_move).collect();
             let insert = |conn: &mut Connection, row: &Move| {
                 diesel::insert_into(moves::table).values(row).execute(conn)
             };

@@ -32,7 +32,7 @@ pub async fn audit(db: &Database, gateway: Option<&Gateway>, now: Moment) -> Res
     if let Some(gateway) = gateway {
         // Read first, so that whatever happens during the audit counts as not swept yet.
         let cursor = db.read(crate::models::sweep_cursor::SweepCursor::load).await?;
-        let copy = copy::GatewayCopy::make(db, gateway).await?;
+        let copy = copy::GatewayCopy::make(db, gateway, &mut report).await?;
         let doubts = compare::compare(db, &copy, now, &mut report).await?;
         unswept::judge(gateway, cursor.as_ref(), doubts, now, &mut report).await?;
     }

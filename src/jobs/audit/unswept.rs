@@ -79,9 +79,9 @@ async fn with_news<'a>(
     let mut has_news: HashMap<_, _> = doubts.iter().map(|doubt| (&*doubt.intent, false)).collect();
     let mut pages = gateway.pages(Vec::new());
     loop {
-        let events = match pages.next::<Event>().await {
+        let events: Vec<_> = match pages.next::<Event>().await {
             Err(error) if error.status() == Some(403) => return Ok(None),
-            page => page?.unwrap_or_default(),
+            page => page?.unwrap_or_default().into_iter().flatten().collect(),
         };
         let newer = events.iter().position(|event| cursor.event.as_ref() == Some(&event.id));
         for hint in events[..newer.unwrap_or(events.len())].iter().filter_map(Event::hint) {

@@ -93,8 +93,16 @@ pub fn restart_fee_rules(conn: &mut Connection, now: Moment) -> QueryResult<()> 
     diesel::update(with_fee).set(leases::fee_rule_since.eq(now)).execute(conn).map(drop)
 }
 
-/// The currency of a tenant's newest lease.
-pub fn currency_of_tenant(conn: &mut Connection, tenant: UserId) -> QueryResult<Option<Currency>> {
+/// The currency that a tenant will pay in. A lease that runs on comes first, then one that owes, and
+/// then the newest.
+pub fn currency_to_pay(
+    conn: &mut Connection,
+    tenant: UserId,
+    now: Moment,
+) -> QueryResult<Option<Currency>> {
     let theirs = leases::table.filter(leases::id.eq_any(ids_of_tenant(tenant)));
-    theirs.order(leases::created_at.desc()).select(leases::currency).first(conn).optional()
+    let theirs =
+        theirs.filter(leases::voided_at.is_null()).select(Lease::as_select()).load(conn)?;
+    let rank = |it: &Lease| (!it.has_ended_by(it.date_at(now)), it.balance > 0, it.created_at);
+    Ok(theirs.into_iter().max_by_key(rank).map(|lease| lease.currency))
 }

@@ -28,8 +28,11 @@ const IDS: &[(&str, &str)] = &[
 ];
 
 /// The paths whose `{id}` is another record than [`IDS`] gives.
-const OTHER_IDS: &[(&str, &str)] =
-    &[("/api/leases/{id}/void", "$spare_lease"), ("/api/payments/{id}/return", "$cheque")];
+const OTHER_IDS: &[(&str, &str)] = &[
+    ("/api/leases/{id}/void", "$spare_lease"),
+    ("/api/payments/{id}/return", "$cheque"),
+    ("/api/payments/{id}/cancel", "$waiting_payment"),
+];
 
 /// A required field's value, where its schema's own example would not do.
 fn field(name: &str) -> Option<Value> {

@@ -28,8 +28,12 @@ const SAMPLES: &[(&str, &str)] = &[
     ("repair", "/api/maintenance-requests"),
     ("setup", "/api/payment-method-setups"),
     ("payment", "/api/payments"),
+    (WAITING, "/api/payments"),
     ("refund", "/api/payments/{id}/refunds"),
 ];
+
+/// A payment that waits for 3-D Secure.
+const WAITING: &str = "waiting_payment";
 
 const AUTOPAY: &str = "/api/leases/{id}/autopay";
 /// The fact that holds each sample's `Location`, by its name.
@@ -68,7 +72,7 @@ pub async fn provide(
             _ => None,
         };
         if id.is_none()
-            && let Some(location) = api.make(path, token, values).await
+            && let Some(location) = api.make(name, path, token, values).await
         {
             id = api.usable_id(&location, token).await;
             locations.insert(name.into(), location);
@@ -108,8 +112,13 @@ impl OwnApi<'_> {
     }
 
     /// Returns the new record's `Location`.
-    async fn make(&self, path: &str, token: &str, values: &Values) -> Option<String> {
-        let answer = self.send_example(Method::POST, path, token, values).await?;
+    async fn make(&self, name: &str, path: &str, token: &str, values: &Values) -> Option<String> {
+        let mut example = Example::of(self.document, "post", path, values)?;
+        if let Some(body) = example.body.as_mut().filter(|_| name == WAITING) {
+            body["payment_method"] = "pm_card_authenticationRequired".into();
+            body["return_url"] = values.get("docs_url").into();
+        }
+        let answer = self.send(Method::POST, path, token, example).await?;
         Some(answer.headers().get(LOCATION)?.to_str().ok()?.into())
     }
 
@@ -120,8 +129,18 @@ impl OwnApi<'_> {
         token: &str,
         values: &Values,
     ) -> Option<Response> {
-        let Example { ids, body } =
-            Example::of(self.document, &method.as_str().to_lowercase(), path, values)?;
+        let example = Example::of(self.document, &method.as_str().to_lowercase(), path, values)?;
+        self.send(method, path, token, example).await
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        token: &str,
+        example: Example,
+    ) -> Option<Response> {
+        let Example { ids, body } = example;
         let fill =
             |path: String, (name, id): (_, &String)| path.replace(&format!("{{{name}}}"), id);
         let url = format!("{}{}", self.url, ids.iter().fold(path.to_owned(), fill));

@@ -50,6 +50,7 @@ fn saving_methods(config: &mut ServiceConfig) {
         .route("/customers", create(customers::create))
         .route("/customers", list(CUSTOMER, &[]))
         .route("/customers/{id}", fetch(CUSTOMER))
+        .route("/customers/{id}", change(web::delete(), customers::delete))
         .route(
             "/customers/{id}/payment_methods",
             read(|conn, get| customers::list_methods(conn, &get.id, &get.query)),
@@ -90,9 +91,15 @@ fn create(operation: fn(&mut Tx<'_>, &Form) -> Result<Reply, Reply>) -> Route {
     web::post().to(move |fake, request, body| once(fake, request, body, operation))
 }
 
+type Operation = fn(&mut Tx<'_>, &Form, &str) -> Result<Reply, Reply>;
+
 /// A `POST` about the object whose id is in the path.
-fn act_on(operation: fn(&mut Tx<'_>, &Form, &str) -> Result<Reply, Reply>) -> Route {
-    web::post().to(move |fake, request, id: Path<String>, body: Bytes| {
+fn act_on(operation: Operation) -> Route {
+    change(web::post(), operation)
+}
+
+fn change(route: Route, operation: Operation) -> Route {
+    route.to(move |fake, request, id: Path<String>, body: Bytes| {
         once(fake, request, body, move |tx: &mut Tx<'_>, form: &Form| operation(tx, form, &id))
     })
 }

@@ -7,7 +7,7 @@ use super::customers;
 use super::form::Form;
 use super::methods::{self, ACH, CARD, SEPA, TestMethod};
 use super::reply::Reply;
-use super::store::{self, CUSTOMER, DAY, SESSION, SETUP, text};
+use super::store::{self, DAY, SESSION, SETUP, text};
 use super::tx::Tx;
 
 pub const PAGE: &str = "/fake/checkout";
@@ -18,7 +18,7 @@ pub fn create(tx: &mut Tx<'_>, form: &Form) -> Result<Reply, Reply> {
     let mut session = read_form(form, tx.now)?;
     let metadata = form.metadata("setup_intent_data[metadata]")?;
     if let Some(customer) = form.get("customer") {
-        store::get(tx.conn, CUSTOMER, customer)?.ok_or_else(|| Reply::unknown("customer"))?;
+        customers::living(tx.conn, customer)?.ok_or_else(|| Reply::unknown("customer"))?;
     }
     let (id, setup_id) = (store::new_id("cs_test"), store::new_id("seti"));
     let setup = json!({

@@ -24,6 +24,21 @@ pub fn create(tx: &mut Tx<'_>, form: &Form) -> Result<Reply, Reply> {
     Ok(Reply::ok(&customer))
 }
 
+/// `DELETE /v1/customers/{id}`. Its methods go with it, and only a stub can still be read.
+pub fn delete(tx: &mut Tx<'_>, form: &Form, id: &str) -> Result<Reply, Reply> {
+    let mut customer = living(tx.conn, id)?.ok_or_else(Reply::missing)?;
+    for method in store::under(tx.conn, METHOD, id)? {
+        detach(tx, form, text(&method, "id"))?;
+    }
+    store::set(&mut customer, json!({ "deleted": true, "metadata": {} }));
+    tx.save(&customer, None, &["customer.deleted"])?;
+    Ok(Reply::ok(&json!({ "id": id, "object": CUSTOMER, "deleted": true })))
+}
+
+pub fn living(conn: &mut Connection, id: &str) -> QueryResult<Option<Value>> {
+    Ok(store::get(conn, CUSTOMER, id)?.filter(|customer| customer["deleted"] != true))
+}
+
 /// Saves a copy of a test method. Returns its id, and its mandate's if it is a bank account.
 pub fn save_method(
     tx: &mut Tx<'_>,
@@ -59,7 +74,7 @@ pub fn fetch_method(conn: &mut Connection, id: &str, owner: Option<&str>) -> Res
 
 /// `GET /v1/customers/{id}/payment_methods`.
 pub fn list_methods(conn: &mut Connection, id: &str, query: &Form) -> Result<Reply, Reply> {
-    store::get(conn, CUSTOMER, id)?.ok_or_else(Reply::missing)?;
+    living(conn, id)?.ok_or_else(Reply::missing)?;
     let url = format!("/v1/customers/{id}/payment_methods");
     let listing = Listing { url, ..Listing::of(METHOD, &["customer", "type"]) };
     lists::page(conn, &listing, &query.with("customer", id))

@@ -71,8 +71,10 @@ impl Form {
 
     /// An address to send a payer to. It can have an app's own scheme.
     pub fn url(&self, name: &str) -> Result<Option<&str>, Reply> {
-        let is_url =
-            |text: &str| reqwest::Url::parse(text).is_ok_and(|url| !url.cannot_be_a_base());
+        let is_url = |text: &str| {
+            !text.contains([' ', '|'])
+                && reqwest::Url::parse(text).is_ok_and(|url| !url.cannot_be_a_base())
+        };
         match self.get(name) {
             Some(text) if text.len() > 5000 || !is_url(text) => {
                 Err(Reply::invalid("url_invalid", name, "must be a whole URL of up to 5000 bytes"))

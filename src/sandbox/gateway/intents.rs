@@ -188,11 +188,13 @@ pub fn cancel(tx: &mut Tx<'_>, form: &Form, id: &str) -> Result<Reply, Reply> {
         });
         return Err(error_about(intent, 400, error));
     }
-    let changes = json!({
-        "canceled_at": tx.now, "cancellation_reason": form.get("cancellation_reason"),
-        "last_payment_error": null,
-    });
-    store::set(&mut intent, changes);
-    move_to(tx, &mut intent, "canceled", None)?;
+    mark_canceled(tx, &mut intent, form.get("cancellation_reason"))?;
     Ok(Reply::ok(&intent))
+}
+
+pub fn mark_canceled(tx: &mut Tx<'_>, intent: &mut Value, reason: Option<&str>) -> QueryResult<()> {
+    let changes =
+        json!({ "canceled_at": tx.now, "cancellation_reason": reason, "last_payment_error": null });
+    store::set(intent, changes);
+    move_to(tx, intent, "canceled", None)
 }

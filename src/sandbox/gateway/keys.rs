@@ -112,7 +112,8 @@ impl Visit {
     async fn spoil(&self, fault: &Fault, reply: Reply) -> Result<Reply, Reply> {
         match fault.action {
             Action::Fail => {
-                let failure = Reply::scripted(fault.status().as_u16(), self.request.path());
+                let mut failure = Reply::scripted(fault.status().as_u16(), self.request.path());
+                failure.is_stored &= fault.should_retry != Some(true);
                 if let Some(keyed) = self.keyed.clone().filter(|_| failure.is_stored) {
                     let failure = failure.clone();
                     transaction(&self.fake, move |tx| keyed.store(tx, &failure)).await?;

@@ -127,6 +127,7 @@ text_enum! {
     Outcome {
         Succeeded = "succeeded",
         Failed = "failed",
+        Canceled = "canceled",
     }
 }
 
@@ -142,6 +143,10 @@ async fn settle(fake: Data<FakeGateway>, Json(request): Json<Settle>) -> Result<
     check_name("code", request.code.as_deref())?;
     let work = move |tx: &mut Tx<'_>| {
         let mut intent = debit_in(tx, &request.payment_intent, "processing")?;
+        if request.status == Outcome::Canceled {
+            intents::mark_canceled(tx, &mut intent, request.code.as_deref())?;
+            return Ok(intent);
+        }
         let code = request.code.as_deref().unwrap_or("insufficient_funds");
         let failure_code = (request.status == Outcome::Failed).then_some(code);
         intents::settle(tx, &mut intent, failure_code, tx.now)?;

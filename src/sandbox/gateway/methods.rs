@@ -43,10 +43,18 @@ const fn method(
 
 const NO_FUNDS: &str = "insufficient_funds";
 
-static TEST_METHODS: [TestMethod; 11] = [
+static TEST_METHODS: [TestMethod; 14] = [
     method("pm_card_visa", CARD, "4242", Succeeds),
     method("pm_card_visa_chargeDeclined", CARD, "0002", Fails("generic_decline")),
     method("pm_card_visa_chargeDeclinedInsufficientFunds", CARD, "9995", Fails(NO_FUNDS)),
+    method("pm_card_visa_chargeDeclinedLostCard", CARD, "9987", Fails("lost_card")),
+    method(
+        "pm_card_visa_chargeDeclinedRevoked",
+        CARD,
+        "9901",
+        Fails("revocation_of_authorization"),
+    ),
+    method("pm_card_radarBlock", CARD, "0019", Fails("fraudulent")),
     method("pm_card_authenticationRequired", CARD, "3184", Authenticates),
     method("pm_card_refundFail", CARD, "5126", RefundFails),
     method("pm_usBankAccount_success", ACH, "6789", Succeeds),

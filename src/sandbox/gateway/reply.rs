@@ -87,8 +87,8 @@ impl Reply {
     /// The value of `Stripe-Should-Retry`. With none, the client goes by the status.
     fn should_retry(&self) -> Option<&'static str> {
         match self.status {
-            409 => Some("true"),
             400.. if self.is_stored => Some("false"),
+            409 | 500 => Some("true"),
             _ => None,
         }
     }

@@ -93,7 +93,10 @@ fn read_form(form: &Form) -> Result<(&str, &str), Refusal> {
     let to = given("To").ok_or(Refusal(400, 21604, "To is required."))?;
     let body = given("Body").ok_or(Refusal(400, 21602, "Body is required."))?;
     let sender = given("From").or(given("MessagingServiceSid"));
-    sender.ok_or(Refusal(400, 21603, "From or MessagingServiceSid is required."))?;
+    let sender = sender.ok_or(Refusal(400, 21603, "From or MessagingServiceSid is required."))?;
+    if sender == "+15005550007" {
+        return Err(Refusal(400, 21606, "From is not one of this account's numbers."));
+    }
     let digits = to.strip_prefix('+').unwrap_or_default();
     if !(7..=15).contains(&digits.len()) || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
         return Err(NOT_A_NUMBER);

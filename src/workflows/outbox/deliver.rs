@@ -12,7 +12,7 @@ use crate::workflows::error::Result;
 #[derive(Clone, Debug)]
 pub enum Tried {
     Taken,
-    /// It may work later, and not before `wait` if the receiver asked for one.
+    /// It may work later. With a `wait`, the receiver wants no message at all for that long.
     Failed {
         cause: String,
         wait: Option<Duration>,
@@ -23,6 +23,14 @@ pub enum Tried {
     Refused(String),
     /// The receiver wants no more messages at all.
     Gone,
+}
+
+impl Tried {
+    /// Whether to leave the receiver's other messages for now. If it does not answer, each further
+    /// try would cost a whole timeout.
+    pub fn ends_the_run(&self) -> bool {
+        matches!(self, Self::TimedOut | Self::Gone | Self::Failed { wait: Some(_), .. })
+    }
 }
 
 pub trait Channel {
@@ -60,12 +68,18 @@ pub async fn deliver(cx: &Context, channel: &impl Channel, id: MessageId) -> Res
         Tried::Refused(cause) => (cause, None),
         Tried::Gone => ("answered 410, so the endpoint is disabled".into(), None),
     };
-    let to_disable = message.endpoint_id.filter(|_| matches!(tried, Tried::Gone));
     let (send_at, given_up) = (now + pause.unwrap_or_default(), pause.is_none());
     let failed = Message { send_at, given_up, last_error: Some(cause), ..message };
+    let news = tried.clone();
     let note = move |conn: &mut Connection| {
         failed.save(conn)?;
-        to_disable.map_or(Ok(()), |endpoint| webhook_endpoint::disable(conn, endpoint, now))
+        match (failed.endpoint_id, news) {
+            (Some(id), Tried::Gone) => webhook_endpoint::disable(conn, id, now),
+            (Some(id), Tried::Failed { wait: Some(wait), .. }) => {
+                webhook_endpoint::keep_quiet(conn, id, now + wait)
+            }
+            _ => Ok(()),
+        }
     };
     cx.db.write(note).await?;
     Ok(Some(tried))

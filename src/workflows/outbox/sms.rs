@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use reqwest::{RequestBuilder, Url};
+use reqwest::{RequestBuilder, Response, Url};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::deliver::{Channel, Tried};
 use crate::clock::HOUR;
+use crate::http::client;
 use crate::models::message::Message;
 
 pub struct SmsProvider {
@@ -26,7 +27,31 @@ pub struct Twilio {
     pub from: String,
 }
 
+/// Twilio's codes for a number that is wrong, has no route, has opted out or is no mobile, and for a
+/// body that is too long. Any other is about our own set-up, so the text waits for that to be mended.
+const ABOUT_THE_TEXT: [u64; 5] = [21211, 21612, 21610, 21614, 21617];
+
+const MAX_ERROR_BYTES: usize = 16 * 1024;
+
 impl SmsProvider {
+    /// Only the code is kept of the provider's words, since they can quote a phone number.
+    async fn refusal(&self, mut answer: Response) -> Tried {
+        let body = client::read_body(&mut answer, MAX_ERROR_BYTES).await.unwrap_or_default();
+        let code = serde_json::from_slice::<Value>(&body).unwrap_or_default()["code"].as_u64();
+        let status = answer.status();
+        let is_about_the_text = match self.twilio {
+            Some(_) => code.is_some_and(|code| ABOUT_THE_TEXT.contains(&code)),
+            // These are about our credentials, our address or our rate.
+            None => !matches!(status.as_u16(), 300..=399 | 401 | 403 | 404 | 407..=409 | 425 | 429),
+        };
+        let with_code = code.map(|code| format!(" with the code {code}")).unwrap_or_default();
+        let cause = format!("answered {status}{with_code}");
+        if is_about_the_text {
+            return Tried::Refused(cause);
+        }
+        Tried::Failed { cause, wait: client::retry_after(&answer).map(|wait| wait.min(HOUR)) }
+    }
+
     fn request(&self, message: &Message) -> RequestBuilder {
         let Some(Twilio { account, token, from }) = &self.twilio else {
             let request = self.http.post(self.url.clone());
@@ -56,16 +81,12 @@ impl Channel for SmsProvider {
     async fn send(&self, message: &Message) -> Tried {
         let request =
             self.request(message).header("Rentonce-Account", message.account_id.to_string());
-        let (cause, may_have_gone) = match request.send().await.map(|answer| answer.status()) {
-            Ok(status) if status.is_success() => return Tried::Taken,
-            Ok(status) => match status.as_u16() {
-                // These are about our credentials, our address or our rate, and not about this text.
-                300..400 | 401 | 403 | 404 | 407 | 408 | 409 | 425 | 429 => {
-                    (format!("answered {status}"), false)
-                }
-                ..500 => return Tried::Refused(format!("answered {status}")),
-                _ => (format!("answered {status}"), true),
-            },
+        let (cause, may_have_gone) = match request.send().await {
+            Ok(answer) if answer.status().is_success() => return Tried::Taken,
+            Ok(answer) if answer.status().is_server_error() => {
+                (format!("answered {}", answer.status()), true)
+            }
+            Ok(answer) => return self.refusal(answer).await,
             Err(error) if error.is_connect() => ("could not be reached".into(), false),
             Err(error) if error.is_timeout() => return Tried::TimedOut,
             Err(_) => ("gave no answer".into(), true),

@@ -5,11 +5,12 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::header::CONTENT_TYPE;
 use sha2::{Digest, Sha256};
 
 use super::deliver::{Channel, Tried};
 use crate::clock::{DAY, Moment};
+use crate::http::client;
 use crate::models::message::Message;
 use crate::models::token;
 use crate::models::webhook_endpoint::WebhookEndpoint;
@@ -17,6 +18,9 @@ use crate::workflows::webhook_client::WebhookClient;
 
 /// The specification's own schedule, in seconds. Ten tries span a little over three days.
 const PAUSES: [u64; 9] = [5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400];
+
+/// For a receiver that says "too many", and not for how long.
+const WAIT_AFTER_429: Duration = Duration::from_secs(30);
 
 const SECRET_PREFIX: &str = "whsec_";
 
@@ -69,9 +73,8 @@ impl Channel for Receiver<'_> {
             Ok(answer) if answer.status().is_success() => Tried::Taken,
             Ok(answer) if answer.status() == 410 => Tried::Gone,
             Ok(answer) => {
-                let seconds =
-                    answer.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-                let wait = seconds.map(|seconds| Duration::from_secs(seconds).min(DAY));
+                let unless_told = (answer.status() == 429).then_some(WAIT_AFTER_429);
+                let wait = client::retry_after(&answer).or(unless_told).map(|wait| wait.min(DAY));
                 Tried::Failed { cause: format!("answered {}", answer.status()), wait }
             }
             Err(error) if error.is_timeout() => Tried::TimedOut,

@@ -15,7 +15,6 @@ use crate::models::refund::Refund;
 use crate::models::unplaced::{Reason, Unplaced};
 use crate::models::user::User;
 use crate::rules::calendar::Period;
-use crate::rules::follow_up::Delivery;
 use crate::workflows::error::{Error, Result};
 use crate::workflows::identity::Identity;
 use crate::workflows::{ids, payment_outcome, refund_outcome};
@@ -132,7 +131,7 @@ fn payment_for(id: PaymentId, lease: &Lease, (payer, due_on): Payer, intent: &In
         request_hash: request_hash(&intent.metadata),
         prepay: intent.metadata.get(Metadata::PREPAY).unwrap_or(false),
         gateway_intent: Some(intent.id.clone()),
-        delivery: Delivery::Unrepeatable,
+        open_sends: 1,
         check_at: Some(Moment::from_unix(intent.created)),
         ..Payment::new(id, lease, payer, intent.amount, Moment::from_unix(intent.created))
     }
@@ -175,7 +174,7 @@ pub(super) fn place_refund(
     let id = carried_id.filter(|_| !id_is_taken).unwrap_or(spare_id);
     Ok(Place::Row(Refund {
         request_hash: request_hash(&theirs.metadata),
-        delivery: Delivery::Unrepeatable,
+        open_sends: 1,
         ..Refund::new(id, payment, theirs.amount, Moment::from_unix(theirs.created))
     }))
 }

@@ -12,10 +12,12 @@ use crate::models::pause;
 use crate::models::payment::Payment;
 use crate::models::refund::Refund;
 use crate::models::unplaced::{self, Reason, Unplaced};
-use crate::rules::follow_up::Delivery;
 use crate::workflows::error::Result;
 use crate::workflows::identity::Identity;
 use crate::workflows::{payment_outcome, refund_outcome, returns};
+
+/// How far the gateway's clock may be behind ours.
+const CLOCK_ERROR: std::time::Duration = std::time::Duration::from_mins(1);
 
 pub(super) struct News {
     pub intent: Intent,
@@ -118,10 +120,11 @@ fn book_debit(
         if !payment_outcome::is_debit_of(&news.intent, payment) {
             return Ok(false);
         }
-        if payment.delivery == Delivery::Unsent && payment.gateway_intent.is_none() {
-            // This row was never sent, so it is a retry of the debit, and counts from that day.
-            let debited_on = lease.date_at(Moment::from_unix(news.intent.created));
-            payment.paid_on = payment.paid_on.min(debited_on);
+        let debited_at = Moment::from_unix(news.intent.created);
+        if payment.follow_up().has_never_started() && debited_at + CLOCK_ERROR < payment.created_at
+        {
+            // This row is a retry of an older debit, and counts from that debit's day.
+            payment.paid_on = payment.paid_on.min(lease.date_at(debited_at));
             was_lost = true;
         }
         payment_outcome::apply(lease, payment, &news.intent)?;

@@ -44,7 +44,7 @@ pub async fn follow_webhook(cx: &Context, hint: Hint) -> Result<()> {
 
 /// Fetches and books a debit with all its refunds and disputes.
 pub async fn refresh(cx: &Context, intent_id: &str, consent: Option<Consent>) -> Result<()> {
-    let intent = cx.paced_gateway.outcome(intent_id).await?;
+    let intent = cx.paced_gateway.current_debit(intent_id).await?;
     let Some(news) = gather(cx, &cx.paced_gateway, intent, None).await? else { return Ok(()) };
     let (identity, now) = (cx.identity(), cx.clock.now());
     cx.db.write(move |conn| book(conn, &identity, &news, consent.as_ref(), now)).await
@@ -70,7 +70,7 @@ async fn news_among(cx: &Context, hints: Vec<Hint>) -> Result<Vec<Hint>> {
 }
 
 async fn follow(cx: &Context, gateway: &Gateway, hint: &Hint) -> Result<()> {
-    let intent = match gateway.outcome(&hint.intent_id).await {
+    let intent = match gateway.current_debit(&hint.intent_id).await {
         // Our key may be of the wrong mode. The hint is not recorded, so a later sweep follows it.
         Err(error) if error.status() == Some(404) => return Ok(()),
         result => result?,

@@ -3,8 +3,9 @@
 use crate::db::{Connection, UserId};
 use crate::gateway::{Event, Metadata, MethodHint};
 use crate::models::lease::with_lock;
-use crate::models::{autopay, gateway_event, user};
-use crate::workflows::autopay_stop::{self, METHOD_REMOVED, NO_MANDATE};
+use crate::models::{autopay, ended_method, gateway_event, user};
+use crate::rules::declines::NO_MANDATE;
+use crate::workflows::autopay_stop::{self, METHOD_REMOVED};
 use crate::workflows::context::Context;
 use crate::workflows::error::{Error, Result};
 
@@ -41,11 +42,13 @@ async fn follow(cx: &Context, event_id: String, hint: MethodHint) -> Result<()> 
             if let Some(tenant) =
                 customer.metadata.get(Metadata::PAYER_ID).filter(|_| is_ours(&customer.metadata))
             {
-                cx.db.write(move |conn| user::keep_customer(conn, UserId(tenant), &id)).await?;
+                cx.db
+                    .write(move |conn| user::keep_customer(conn, UserId(tenant), &id, None))
+                    .await?;
             }
         }
         MethodHint::MethodDetached(id) => {
-            if is_removed(cx, &id).await? {
+            if owner_of(cx, &id).await?.is_none() {
                 stop_autopays_using(cx, id, METHOD_REMOVED).await?;
             }
         }
@@ -53,8 +56,10 @@ async fn follow(cx: &Context, event_id: String, hint: MethodHint) -> Result<()> 
             let mandate = cx.paced_gateway.mandate(&id).await?;
             if mandate.status == "inactive" {
                 // Removing a bank account ends its mandate too, and that news can come first.
-                let is_removed = is_removed(cx, &mandate.payment_method).await?;
-                let why = if is_removed { METHOD_REMOVED } else { NO_MANDATE };
+                let owner = owner_of(cx, &mandate.payment_method).await?;
+                let why = if owner.is_none() { METHOD_REMOVED } else { NO_MANDATE };
+                let method = mandate.payment_method.clone();
+                cx.db.write(move |conn| ended_method::add(conn, owner.as_deref(), &method)).await?;
                 stop_autopays_using(cx, mandate.payment_method, why).await?;
             }
         }
@@ -63,8 +68,9 @@ async fn follow(cx: &Context, event_id: String, hint: MethodHint) -> Result<()> 
     Ok(cx.db.write(move |conn| gateway_event::record(conn, &event_id, now)).await.map(drop)?)
 }
 
-async fn is_removed(cx: &Context, method_id: &str) -> Result<bool> {
-    Ok(cx.paced_gateway.method(method_id).await?.is_none_or(|method| method.customer.is_none()))
+/// The method's customer. One that has been removed has none.
+async fn owner_of(cx: &Context, method_id: &str) -> Result<Option<String>> {
+    Ok(cx.paced_gateway.method(method_id).await?.and_then(|method| method.customer))
 }
 
 /// Stops each autopay that uses the method, and tells its tenant why.

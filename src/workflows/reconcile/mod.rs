@@ -16,3 +16,4 @@ pub use adopt::Consent;
 pub use follow::{follow_webhook, refresh, retry_failed};
 pub use gate::{prepare, sweep, sweep_briefly};
 pub use methods::{follow_method_events, stop_autopays_using};
+pub use sweep::reread_events;

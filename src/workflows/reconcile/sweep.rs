@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::follow::follow_all;
 use super::methods::follow_method_events;
-use crate::clock::{DAY, Moment};
+use crate::clock::{DAY, HOUR, Moment};
 use crate::db::Connection;
-use crate::gateway::{Dispute, EVENT_TYPES, Event, Hint, Intent, Listed, Refund};
-use crate::models::sweep_cursor::SweepCursor;
+use crate::gateway::{Dispute, EVENT_TYPES, Event, Hint, Intent, Listed, Refund, Unreadable};
+use crate::models::sweep_cursor::{self, SweepCursor};
 use crate::models::{payment, unplaced};
 use crate::rules::status::PaymentStatus;
 use crate::workflows::context::Context;
@@ -80,13 +80,13 @@ struct Walk {
 /// Each event is only a hint to fetch the current state, so the newest can be followed first.
 async fn read_events(cx: &Context, cursor: Option<&SweepCursor>, now: Moment) -> Result<Walk> {
     let last_read = cursor.and_then(|cursor| cursor.event.as_deref());
-    let mut pages = cx.paced_gateway.pages(EVENT_TYPES.map(|kind| ("types[]", kind.into())).into());
+    let mut pages = cx.paced_gateway.pages(our_events());
     let (mut newest_settled, mut latest) = (None, now.unix());
-    while let Some(mut events) = pages.next::<Event>().await? {
+    while let Some(page) = pages.next::<Event>().await? {
+        let mut events = readable(page);
         let known_from = events.iter().position(|event| Some(event.id.as_str()) == last_read);
         events.truncate(known_from.unwrap_or(events.len()));
-        follow_all(cx, events.iter().filter_map(Event::hint).collect()).await?;
-        follow_method_events(cx, &events).await?;
+        follow_events(cx, &events).await?;
 
         latest = events.iter().map(|event| event.created).fold(latest, i64::max);
         let settled = events.into_iter().find(|event| event.created < latest - OVERLAP_SECONDS);
@@ -101,6 +101,43 @@ async fn read_events(cx: &Context, cursor: Option<&SweepCursor>, now: Moment) ->
     let a_day_short = (now - EVENT_LIFE + DAY).utc().timestamp_micros();
     let is_whole = cursor.is_some_and(|it| it.event.is_none() && it.swept_at_us > a_day_short);
     Ok(Walk { newest_settled, is_whole })
+}
+
+fn our_events() -> Vec<(&'static str, String)> {
+    EVENT_TYPES.map(|kind| ("types[]", kind.into())).into()
+}
+
+/// An event needs no more than an id and a type, so one that lacks them tells of nothing.
+fn readable(page: Vec<Result<Event, Unreadable>>) -> Vec<Event> {
+    let log = |it: &Unreadable| tracing::error!(event = it.id(), error = %it.error, "an event is skipped");
+    page.into_iter().filter_map(|event| event.inspect_err(log).ok()).collect()
+}
+
+async fn follow_events(cx: &Context, events: &[Event]) -> Result<()> {
+    follow_all(cx, events.iter().filter_map(Event::hint).collect()).await?;
+    follow_method_events(cx, events).await
+}
+
+/// Reads the last day's events again, once an hour. That finds any which the gateway listed too late
+/// for the overlap. The others cost no call, since the books have their news.
+pub async fn reread_events(cx: &Context) -> Result<()> {
+    let (last, now) = (cx.db.read(sweep_cursor::reread_at).await?, cx.clock.now());
+    if last.is_some_and(|last| now < last + HOUR) || cx.freshness.caught_up(&cx.db).is_none() {
+        return Ok(());
+    }
+    if let Some(last) = last {
+        let since = ("created[gte]", (last - DAY).unix().to_string());
+        let mut pages = cx.paced_gateway.pages([our_events(), vec![since]].concat());
+        loop {
+            match pages.next::<Event>().await {
+                // With such a key, each sweep reads the lists far enough back.
+                Err(error) if error.status() == Some(403) => break,
+                Ok(None) => break,
+                page => follow_events(cx, &readable(page?.unwrap_or_default())).await?,
+            }
+        }
+    }
+    Ok(cx.db.write(move |conn| sweep_cursor::set_reread_at(conn, now)).await?)
 }
 
 /// A list is filtered by when an object was made, and not by when it changed. So each is read
@@ -123,8 +160,9 @@ async fn read_list<T: Listed>(
     let (mut pages, mut newest) =
         (cx.paced_gateway.pages(vec![("created[gte]", since.to_string())]), 0);
     while let Some(objects) = pages.next::<T>().await? {
-        newest = objects.iter().map(T::created).fold(newest, i64::max);
-        follow_all(cx, objects.iter().filter_map(hint).collect()).await?;
+        newest = objects.iter().flatten().map(T::created).fold(newest, i64::max);
+        let hints = objects.iter().filter_map(|it| it.as_ref().map_or_else(Unreadable::hint, hint));
+        follow_all(cx, hints.collect()).await?;
     }
     Ok(newest)
 }

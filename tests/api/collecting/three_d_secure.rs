@@ -86,6 +86,43 @@ fn a_payer_who_finishes_at_the_moment_of_the_cancel_has_paid() {
 }
 
 #[test]
+fn a_cancel_frees_the_rent_at_once_unless_the_challenge_is_passed_at_that_moment() {
+    let world = World::new();
+    for (passes, canceller) in [(false, "payer"), (false, "manager"), (true, "payer")] {
+        let s = world.scenario();
+        s.lose_webhooks();
+        let waiting = pay(&s).gets(202);
+        let path = format!("{}/cancel", waiting.location());
+        s.roommate.request("POST", &path).gets(404);
+        world.scenario().manager.request("POST", &path).gets(404);
+        let cancel =
+            if canceller == "payer" { &s.tenant } else { &s.manager }.request("POST", &path);
+        if passes {
+            press(&waiting["action_url"], "complete_at_cancel");
+            cancel.gets_problem(422, "payment_not_cancelable");
+            s.pay(RENT).gets_problem(422, "amount_exceeds_payable");
+        } else {
+            assert_eq!([(); 2].map(|()| cancel.gets(200)["decline_code"].clone()), ["canceled"; 2]);
+            s.pay(RENT).gets(201);
+            press(&waiting["action_url"], "complete");
+        }
+        world.settle();
+        assert_eq!((s.debits(), s.sums()), (vec![RENT], (0, 0)));
+        assert_eq!(texts(&s).to_string().contains("was cancelled"), canceller == "manager");
+    }
+}
+
+#[test]
+fn a_cancel_that_the_gateway_does_not_confirm_frees_nothing() {
+    let (world, relay) = World::relayed(&[]);
+    let s = world.scenario();
+    let waiting = pay(&s).gets(202);
+    relay.fail("POST /v1", 503);
+    s.tenant.request("POST", &format!("{}/cancel", waiting.location())).gets(503);
+    assert_eq!(s.sums(), (RENT, RENT));
+}
+
+#[test]
 fn a_crash_at_any_step_leaves_one_debit_or_none() {
     for (step, comes_back) in ["before_debit", "after_debit", "committed"]
         .into_iter()

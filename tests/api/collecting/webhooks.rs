@@ -63,7 +63,7 @@ fn a_receiver_can_ask_for_a_pause_or_for_no_more_and_cannot_redirect() {
     world.pass_hours(1);
     charge(&s);
     world.settle();
-    assert_eq!([&busy, &gone, &elsewhere].map(|receiver| receiver.deliveries().len()), [2, 1, 0]);
+    assert_eq!([&busy, &gone, &elsewhere].map(|receiver| receiver.deliveries().len()), [1, 1, 0]);
     assert!(s.manager.read(gone_endpoint.location())["disabled_at"].is_string());
 }
 

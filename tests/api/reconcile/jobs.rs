@@ -40,7 +40,7 @@ fn one_accounts_bad_rows_hold_up_no_job_for_another() {
 
     let bad_leases = "leases SET currency = 'damaged' WHERE account_id IN \
         (SELECT account_id FROM leases WHERE unit = 'bad')";
-    let bad_refund = "refunds SET delivery = 'damaged' WHERE amount = 3000";
+    let bad_refund = "refunds SET created_at = 'infinity' WHERE amount = 3000";
     world.db.execute(&format!("UPDATE {bad_leases}; UPDATE {bad_refund}")).unwrap();
     let bad_account = bad.id.clone();
     relay.script(move |call, _| {
@@ -54,7 +54,7 @@ fn one_accounts_bad_rows_hold_up_no_job_for_another() {
     assert_eq!((autopay.debits(), autopay.sums()), (vec![RENT], (0, 0)));
 
     let mend = "DELETE FROM autopays; UPDATE leases SET currency = 'usd'; \
-        UPDATE refunds SET delivery = 'unknown'";
+        UPDATE refunds SET created_at = (SELECT created_at FROM payments WHERE id = payment_id)";
     world.db.execute(mend).unwrap();
     relay.mend();
     world.settle();
