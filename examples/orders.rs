@@ -1,13 +1,15 @@
-//! An order service that has nothing to do with rent, protected through the public API alone.
+//! An order service that has nothing to do with rent.
+
+mod common;
 
 use std::time::Duration;
 
 use actix_web::dev::ServiceRequest;
+use actix_web::error::{ErrorInternalServerError, ErrorUnauthorized};
 use actix_web::http::StatusCode;
 use actix_web::{App, HttpServer, web};
-use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
-use rentonce::{Answer, Attempt, Database, Idempotency, KeyPolicy, Problem};
+use rentonce_idempotency::{Answer, Attempt, DieselStore, Idempotency, KeyPolicy};
 use schema::orders;
 
 mod schema {
@@ -20,40 +22,41 @@ struct NewOrder {
 }
 
 /// Stands in for your own authentication.
-fn customer(request: &ServiceRequest) -> Option<String> {
-    match request.headers().get("authorization")?.to_str().ok()? {
-        "Bearer token-1" => Some("customer-1".into()),
-        "Bearer token-2" => Some("customer-2".into()),
-        _ => None,
+async fn customer(request: &mut ServiceRequest) -> actix_web::Result<String> {
+    match request.headers().get("authorization").and_then(|value| value.to_str().ok()) {
+        Some("Bearer token-1") => Ok("customer-1".into()),
+        Some("Bearer token-2") => Ok("customer-2".into()),
+        _ => Err(ErrorUnauthorized("Send the header Authorization: Bearer token-1.")),
     }
 }
 
-async fn order(attempt: Attempt, new: web::Json<NewOrder>) -> Result<Answer, Problem> {
+async fn order(
+    attempt: Attempt<DieselStore<SqliteConnection>>,
+    new: web::Json<NewOrder>,
+) -> actix_web::Result<Answer> {
     let id = uuid::Uuid::new_v4().to_string();
+    let work = move |conn: &mut SqliteConnection| -> QueryResult<Answer> {
+        let row = (orders::id.eq(&id), orders::item.eq(&new.item));
+        diesel::insert_into(orders::table).values(row).execute(conn)?;
+        let total: i64 = orders::table.count().get_result(conn)?;
+        let body = serde_json::json!({ "id": id, "item": new.item, "orders": total });
+        Ok(Answer::json(StatusCode::CREATED, &body))
+    };
     // The order and the answer commit together, and only while this request holds the key.
-    attempt
-        .finish(move |conn| {
-            let row = (orders::id.eq(&id), orders::item.eq(&new.item));
-            diesel::insert_into(orders::table).values(row).execute(conn)?;
-            let total: i64 = orders::table.count().get_result(conn)?;
-            let body = serde_json::json!({ "id": id, "item": new.item, "orders": total });
-            Answer::json(StatusCode::CREATED, &body)
-        })
-        .await
+    attempt.finish(work).await.map_err(ErrorInternalServerError)
 }
 
-async fn count(db: web::Data<Database>) -> Result<String, Problem> {
-    Ok(db.read(|conn| orders::table.count().get_result::<i64>(conn)).await?.to_string())
+async fn count(db: web::Data<common::Db>) -> actix_web::Result<String> {
+    Ok(common::query(&db, |conn| orders::table.count().get_result::<i64>(conn)).await?.to_string())
 }
 
 #[actix_web::main]
-async fn main() -> Result<(), Box<dyn std::error::Error>> {
+async fn main() -> Result<(), common::Failure> {
     let setting = |name, default: &str| std::env::var(name).unwrap_or(default.into());
-    let db = Database::open(&setting("DATABASE_URL", "orders.db")).await?;
-    let table = "CREATE TABLE IF NOT EXISTS orders (id TEXT PRIMARY KEY, item TEXT NOT NULL)";
-    db.write(|conn| conn.batch_execute(table)).await?;
+    let table = "CREATE TABLE orders (id TEXT PRIMARY KEY, item TEXT NOT NULL);";
+    let db = common::open(&setting("DATABASE_URL", "orders.db"), table)?;
 
-    let once = Idempotency::builder(db.clone(), customer)
+    let once = Idempotency::builder(DieselStore::new(db.clone()), customer)
         .key_policy(KeyPolicy::Required)
         .claim_timeout(Duration::from_secs(setting("CLAIM_TIMEOUT_SECONDS", "30").parse()?))
         .build();

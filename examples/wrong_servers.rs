@@ -1,14 +1,17 @@
-//! BROKEN on purpose: the mistakes of `check_then_insert` and `plain_handler`, as routes for
-//! `rentonce check server` to find. `/fenced` is the same route done right.
+//! BROKEN on purpose: two usual mistakes, as routes for `rentonce check server` to find. `/fenced` is
+//! the same route done right.
+
+mod common;
 
 use std::time::Duration;
 
+use actix_web::error::ErrorInternalServerError;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data};
-use actix_web::{App, HttpRequest, HttpServer};
-use diesel::connection::SimpleConnection;
+use actix_web::{App, HttpRequest, HttpServer, Result};
+use common::{Db, query};
 use diesel::prelude::*;
-use rentonce::{Answer, Attempt, Connection, Database, Idempotency, Problem};
+use rentonce_idempotency::{Answer, Attempt, DieselStore, Idempotency};
 use schema::{checked_keys, payments};
 
 mod schema {
@@ -16,41 +19,41 @@ mod schema {
     diesel::table! { checked_keys (key) { key -> Text } }
 }
 
-const TABLES: &str = "
-    CREATE TABLE IF NOT EXISTS payments (amount INTEGER);
-    CREATE TABLE IF NOT EXISTS checked_keys (key TEXT);";
+const TABLES: &str =
+    "CREATE TABLE payments (amount INTEGER); CREATE TABLE checked_keys (key TEXT);";
 
 /// Two requests with one key can both find it free.
-async fn check_then_insert(db: Data<Database>, request: HttpRequest) -> Result<Answer, Problem> {
+async fn check_then_insert(db: Data<Db>, request: HttpRequest) -> Result<Answer> {
     let key = format!("{:?}", request.headers().get("idempotency-key"));
     let seen = checked_keys::table.find(key.clone()).count();
-    if db.read(move |conn| seen.get_result::<i64>(conn)).await? > 0 {
-        return paid();
+    if query(&db, move |conn| seen.get_result::<i64>(conn)).await? > 0 {
+        return Ok(paid());
     }
     call_another_service().await;
     let insert = diesel::insert_into(checked_keys::table).values(checked_keys::key.eq(key));
-    db.write(move |conn| insert.execute(conn).map_err(Problem::from).and_then(|_| pay(conn))).await
+    query(&db, move |conn| conn.transaction(|conn| insert.execute(conn).and_then(|_| pay(conn))))
+        .await
 }
 
 /// The payment commits first, and the middleware stores the answer later. A crash can part them.
-async fn plain_handler(db: Data<Database>) -> Result<Answer, Problem> {
-    let answer = db.write(pay).await?;
+async fn plain_handler(db: Data<Db>) -> Result<Answer> {
+    let answer = query(&db, pay).await?;
     call_another_service().await;
     Ok(answer)
 }
 
-async fn fenced(attempt: Attempt) -> Result<Answer, Problem> {
-    let answer = attempt.finish(pay).await?;
+async fn fenced(attempt: Attempt<DieselStore<SqliteConnection>>) -> Result<Answer> {
+    let answer = attempt.finish(pay).await.map_err(ErrorInternalServerError)?;
     call_another_service().await;
     Ok(answer)
 }
 
-fn pay(conn: &mut Connection) -> Result<Answer, Problem> {
+fn pay(conn: &mut SqliteConnection) -> QueryResult<Answer> {
     diesel::insert_into(payments::table).values(payments::amount.eq(75_000)).execute(conn)?;
-    paid()
+    Ok(paid())
 }
 
-fn paid() -> Result<Answer, Problem> {
+fn paid() -> Answer {
     Answer::json(StatusCode::CREATED, &"paid")
 }
 
@@ -58,20 +61,19 @@ async fn call_another_service() {
     tokio::time::sleep(Duration::from_millis(50)).await;
 }
 
-async fn count(db: Data<Database>) -> Result<String, Problem> {
-    Ok(db.read(|conn| payments::table.count().get_result::<i64>(conn)).await?.to_string())
+async fn count(db: Data<Db>) -> Result<String> {
+    Ok(query(&db, |conn| payments::table.count().get_result::<i64>(conn)).await?.to_string())
 }
 
 #[actix_web::main]
-async fn main() -> Result<(), Box<dyn std::error::Error>> {
+async fn main() -> Result<(), common::Failure> {
     let setting = |name, default: &str| std::env::var(name).unwrap_or(default.into());
-    let db = Data::new(Database::open(&setting("DATABASE_URL", "wrong_servers.db")).await?);
-    db.write(|conn| conn.batch_execute(TABLES)).await?;
-    let once = Idempotency::builder(Database::clone(&db), |_| Some("tenant".into()));
+    let db = common::open(&setting("DATABASE_URL", "wrong_servers.db"), TABLES)?;
+    let once = Idempotency::builder(DieselStore::new(db.clone()), async |_| Ok("tenant".into()));
     let once = once.claim_timeout(Duration::from_secs(1)).build();
     let app = move || {
         App::new()
-            .app_data(db.clone())
+            .app_data(Data::new(db.clone()))
             .route("/check_then_insert", web::post().to(check_then_insert))
             .route("/plain_handler", web::post().to(plain_handler).wrap(once.clone()))
             .route("/fenced", web::post().to(fenced).wrap(once.clone()))

@@ -1,5 +1,6 @@
 //! Wiring: the routes, and the layers around each. Building the app is apart from running it.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,26 +11,25 @@ use actix_web::dev::{Extensions, ServiceFactory, ServiceRequest, ServiceResponse
 use actix_web::http::Method;
 use actix_web::http::header::{AUTHORIZATION, CONTENT_DISPOSITION, CONTENT_TYPE, LOCATION};
 use actix_web::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
-use actix_web::middleware::{Compat, Condition, Next, from_fn};
-use actix_web::web::{self, Data};
+use actix_web::middleware::{Compat, Next, from_fn};
+use actix_web::web::{self, Data, ServiceConfig};
 use actix_web::{App, Error, HttpMessage, HttpResponse, Route};
+use futures_util::future::LocalBoxFuture;
 use serde_json::json;
 
 use crate::api::{self, auth::Caller};
 use crate::clock::Moment;
-use crate::db::facts;
+use crate::db::{KeyStore, facts};
 use crate::http::limits::{Admission, RateLimit};
 use crate::http::watch::{REQUEST_ID, only_problems, watch};
-use crate::http::{Access, Answer, Endpoint, Keys, Problem, REPLAYED};
+use crate::http::{Access, Endpoint, Keys, Problem, ok};
 use crate::http::{docs, intake, openapi, outflow, upgrade};
-use crate::idempotency::{self, Idempotency};
 use crate::metrics::METRICS;
 use crate::models::{pause, payment};
-use crate::playground::failure::html_pages;
 use crate::rules::status::PaymentStatus;
-use crate::sandbox::origins::only_local_pages;
-use crate::sandbox::{self, Sandbox};
 use crate::workflows::context::Context;
+use rentonce_idempotency::Answer;
+use rentonce_idempotency::{Idempotency, Outcome, REPLAYED};
 
 /// What the server's threads share.
 #[derive(Clone)]
@@ -37,20 +37,56 @@ pub struct Service {
     pub cx: Data<Context>,
     /// The same for `GET` handlers, whose reads leave half of the connections for payments.
     pub cx_for_reading: Data<Context>,
-    pub idempotency: Idempotency,
+    pub idempotency: Idempotency<KeyStore>,
     /// The same, but it may require a key.
-    pub idempotency_for_posts: Idempotency,
+    pub idempotency_for_posts: Idempotency<KeyStore>,
     pub rate_limit: Arc<RateLimit>,
     pub admission: Admission,
     pub cors_origins: Vec<String>,
-    pub sandbox: Option<Data<Sandbox>>,
+    pub addon: Arc<dyn Addon>,
 }
 
-fn endpoints() -> Vec<Endpoint> {
+/// The places at which code from outside the service, which is a sandbox, can add to it.
+pub trait Addon: Send + Sync {
+    fn endpoints(&self) -> Vec<Endpoint> {
+        endpoints()
+    }
+
+    /// Mounts `/openapi.json`, and any page that is not an endpoint.
+    fn configure(&self, config: &mut ServiceConfig) {
+        docs::publish(config, || openapi::document(&endpoints()));
+    }
+
+    fn inside_claim(&self, route: Route) -> Route {
+        route
+    }
+
+    fn outside_claim(&self, route: Route) -> Route {
+        route
+    }
+
+    fn around(&self, request: ServiceRequest, next: Next<BoxBody>) -> Reply<'_> {
+        Box::pin(async move { next.call(request).await })
+    }
+
+    fn widen_cors(&self, cors: Cors) -> Cors {
+        cors
+    }
+
+    fn on_connect(&self, _connection: &dyn Any, _data: &mut Extensions) {}
+}
+
+pub type Reply<'a> = LocalBoxFuture<'a, Result<ServiceResponse, Error>>;
+
+pub struct NoAddon;
+
+impl Addon for NoAddon {}
+
+pub fn endpoints() -> Vec<Endpoint> {
     let object = json!({ "application/json": { "schema": { "type": "object" } } });
     let probes = vec![
         Endpoint::new(Method::GET, "/healthz", Access::Anyone, async || {
-            Answer::ok(&json!({ "status": "ok" }))
+            ok(&json!({ "status": "ok" }))
         })
         .summary("Whether the process is alive")
         .answers_with(200, object.clone()),
@@ -73,41 +109,29 @@ impl Service {
             InitError = (),
         > + use<>,
     > {
-        let in_sandbox = self.sandbox.is_some();
-        let mut endpoints = endpoints();
-        if in_sandbox {
-            endpoints.extend(sandbox::endpoints());
-        }
-        let document = openapi::document(&endpoints);
-
         // One resource for each path, so that a wrong method is a 405 and not a 404.
         let mut resources = BTreeMap::new();
-        for endpoint in endpoints {
+        for endpoint in self.addon.endpoints() {
             let (path, route) = (endpoint.path, self.guard(endpoint));
             let resource = resources.remove(path).unwrap_or_else(|| web::resource(path));
             resources.insert(path, resource.route(route));
         }
 
-        let (admission, origins) = (self.admission.clone(), Rc::new(self.cors_origins.clone()));
-        let local_pages = move |request, next| only_local_pages(origins.clone(), request, next);
+        let (admission, addon) = (self.admission.clone(), self.addon.clone());
+        let around = move |request, next| {
+            let addon = addon.clone();
+            async move { addon.around(request, next).await }
+        };
         App::new()
             .app_data(self.cx.clone())
             .service(resources.into_values().collect::<Vec<_>>())
             .service(web::resource("/docs/errors").get(api::error_codes::page))
             .configure(docs::configure)
-            .configure(|config| {
-                if let Some(sandbox) = &self.sandbox {
-                    config.app_data(sandbox.clone()).configure(sandbox::page::configure);
-                    sandbox::docs::configure(config, document);
-                } else {
-                    docs::publish(config, &document);
-                }
-            })
+            .configure(|config| self.addon.configure(config))
             .wrap(from_fn(move |request, next| admission.clone().admit(request, next)))
             .wrap(Compat::new(self.cors()))
-            .wrap(Compat::new(Condition::new(in_sandbox, from_fn(local_pages))))
             .wrap(from_fn(only_problems))
-            .wrap(Compat::new(Condition::new(in_sandbox, from_fn(html_pages))))
+            .wrap(from_fn(around))
             .wrap(from_fn(watch))
             .wrap(from_fn(upgrade::decline))
             .wrap(from_fn(intake::hold))
@@ -121,18 +145,15 @@ impl Service {
             return self.after_reading_the_body(route);
         }
         let keyed = keys != Keys::Ignored;
-        if keyed && self.sandbox.is_some() {
-            route = route.wrap(from_fn(sandbox::inside_claim));
-        }
         if keyed {
-            // A refusal takes its final form before it is stored.
-            route = route.wrap(from_fn(only_problems));
+            let is_expected = keys == Keys::Expected;
+            let once = if is_expected { &self.idempotency_for_posts } else { &self.idempotency };
+            route = (self.addon.inside_claim(route))
+                // A refusal takes its final form before it is stored.
+                .wrap(from_fn(only_problems))
+                .wrap(once.clone())
+                .wrap(from_fn(count_outcome));
         }
-        route = match keys {
-            Keys::Ignored => route,
-            Keys::Honoured => route.wrap(self.idempotency.clone()),
-            Keys::Expected => route.wrap(self.idempotency_for_posts.clone()),
-        };
         let rate_limit = self.rate_limit.clone();
         route = route.wrap(from_fn(
             move |caller: Caller, request: ServiceRequest, next: Next<BoxBody>| {
@@ -148,8 +169,8 @@ impl Service {
                 }
             },
         ));
-        if (keyed || method == Method::GET) && self.sandbox.is_some() {
-            route = route.wrap(from_fn(sandbox::outside_claim));
+        if keyed || method == Method::GET {
+            route = self.addon.outside_claim(route);
         }
         let cx = self.cx.clone();
         let route = self.after_reading_the_body(outside_keys(route));
@@ -183,13 +204,11 @@ impl Service {
     }
 
     fn cors(&self) -> Cors {
-        let (in_sandbox, origins) = (self.sandbox.is_some(), self.cors_origins.clone());
-        // In a sandbox, `only_local_pages` has refused the others already.
+        let origins = self.cors_origins.clone();
         let cors = Cors::default()
-            .allowed_origin_fn(move |origin, _| {
-                in_sandbox || origins.iter().any(|allowed| origin == allowed)
-            })
+            .allowed_origin_fn(move |origin, _| origins.iter().any(|allowed| origin == allowed))
             .allowed_methods(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"])
+            .allowed_headers([AUTHORIZATION, CONTENT_TYPE, rentonce_idempotency::HEADER])
             .expose_headers([
                 REPLAYED,
                 RETRY_AFTER,
@@ -199,12 +218,17 @@ impl Service {
                 WWW_AUTHENTICATE,
             ])
             .max_age(3600);
-        if in_sandbox {
-            cors.allow_any_header()
-        } else {
-            cors.allowed_headers([AUTHORIZATION, CONTENT_TYPE, idempotency::HEADER])
-        }
+        self.addon.widen_cors(cors)
     }
+}
+
+async fn count_outcome(
+    request: ServiceRequest,
+    next: Next<BoxBody>,
+) -> Result<ServiceResponse, Error> {
+    let response = next.call(request).await?;
+    METRICS.idempotency.get_or_create(&[("outcome", Outcome::of(&response).as_str())]).inc();
+    Ok(response)
 }
 
 async fn sign_in(
@@ -228,7 +252,7 @@ async fn ready(cx: Data<Context>) -> Result<Answer, Problem> {
     // Only a write shows a full disk. The value changes once a second, which limits the writing.
     let second = Moment::real().unix().to_string();
     cx.db.execute(move |conn| facts::set(conn, "ready_at", &second)).await?;
-    Answer::ok(&json!({ "status": "ready" }))
+    Ok(ok(&json!({ "status": "ready" })))
 }
 
 /// `GET /metrics`, on a listener of its own. It answers with the database down too.

@@ -13,7 +13,6 @@ mod own_pool;
 #[path = "../../tests/api/support/process.rs"]
 #[allow(dead_code)]
 mod process;
-mod released;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -36,8 +35,7 @@ struct Server {
 
 fn main() {
     match std::env::var("SERVE").as_deref() {
-        Ok("own pool") => return own_pool::serve().unwrap(),
-        Ok(_) => return released::serve().unwrap(),
+        Ok(_) => return own_pool::serve().unwrap(),
         Err(_) if std::env::var("TEST_DATABASE_URL").is_err() => {
             return println!("The middleware's benchmark needs scripts/with-postgres.");
         }
@@ -45,8 +43,7 @@ fn main() {
     }
     let this_program = std::env::current_exe().unwrap();
     let mut servers = Vec::from(
-        ["own pool", "rentonce::Database"]
-            .map(|name| start(name, Command::new(&this_program).env("SERVE", name))),
+        ["own pool"].map(|name| start(name, Command::new(&this_program).env("SERVE", name))),
     );
     for argument in std::env::args() {
         if let Some((name, program)) = argument.split_once('=') {

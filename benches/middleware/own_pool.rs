@@ -5,10 +5,11 @@ use actix_web::http::StatusCode;
 use actix_web::{App, HttpServer, Result, web};
 use diesel::connection::SimpleConnection;
 use diesel::prelude::*;
+use diesel::r2d2::{ConnectionManager, Pool};
 use rentonce_idempotency::{Answer, DieselStore, Idempotency};
 use serde_json::{Value, json};
 
-use crate::released::orders;
+diesel::table! { orders (id) { id -> Text, item -> Nullable<Text> } }
 
 type Attempt = rentonce_idempotency::Attempt<DieselStore<PgConnection>>;
 
@@ -35,30 +36,10 @@ async fn two(attempt: Attempt, order: web::Json<Value>) -> Result<Answer> {
     finished.await.map_err(ErrorInternalServerError)
 }
 
-/// Stands in for Diesel's manager, whose feature the service does not build. It sends no ping.
-struct Manager(String);
-
-impl r2d2::ManageConnection for Manager {
-    type Connection = PgConnection;
-    type Error = ConnectionError;
-
-    fn connect(&self) -> ConnectionResult<PgConnection> {
-        PgConnection::establish(&self.0)
-    }
-
-    fn is_valid(&self, _: &mut PgConnection) -> ConnectionResult<()> {
-        Ok(())
-    }
-
-    fn has_broken(&self, _: &mut PgConnection) -> bool {
-        false
-    }
-}
-
 #[actix_web::main]
 pub async fn serve() -> std::io::Result<()> {
-    let manager = Manager(std::env::var("DATABASE_URL").unwrap());
-    let pool = r2d2::Pool::builder().max_size(8).build(manager).unwrap();
+    let manager = ConnectionManager::<PgConnection>::new(std::env::var("DATABASE_URL").unwrap());
+    let pool = Pool::builder().max_size(8).build(manager).unwrap();
     pool.get()
         .unwrap()
         .batch_execute(&rentonce_idempotency::Table::default().postgres_sql())

@@ -2,9 +2,10 @@
 //!
 //! The booking is in another service, where no transaction of the shop's can undo it.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod courier;
 mod order;
-mod pool;
 
 use std::net::TcpListener;
 
@@ -16,14 +17,9 @@ use rentonce_idempotency::{DieselStore, Idempotency, KeyPolicy};
 
 use self::courier::Courier;
 use self::order::order;
-use self::pool::OneConnection;
 
-const TABLES: &str = concat!(
-    include_str!("../../crates/rentonce-idempotency/sql/sqlite.sql"),
-    "CREATE TABLE orders (
-        id TEXT PRIMARY KEY, item TEXT NOT NULL, fingerprint BLOB, van INTEGER
-    );"
-);
+const TABLES: &str =
+    "CREATE TABLE orders (id TEXT PRIMARY KEY, item TEXT NOT NULL, fingerprint BLOB, van INTEGER);";
 
 /// Stands in for your own authentication.
 async fn find_user(request: &mut ServiceRequest) -> actix_web::Result<String> {
@@ -34,12 +30,13 @@ async fn find_user(request: &mut ServiceRequest) -> actix_web::Result<String> {
 }
 
 #[actix_web::main]
-async fn main() -> Result<(), Box<dyn std::error::Error>> {
+async fn main() -> Result<(), common::Failure> {
     let listener = TcpListener::bind(std::env::var("LISTEN").unwrap_or("127.0.0.1:8092".into()))?;
     let url = format!("http://{}", listener.local_addr()?);
     let courier = Data::new(Courier::at(&url));
 
-    let store = DieselStore::from_pool(OneConnection::in_memory(TABLES)?);
+    let pool = common::open(":memory:", TABLES)?;
+    let store = DieselStore::new(pool);
     let once = Idempotency::builder(store, find_user).key_policy(KeyPolicy::Required).build();
     let fake_courier = courier::fake_routes();
     let app = move || {

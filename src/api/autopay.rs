@@ -12,12 +12,13 @@ use super::access::{find_lease, lock_lease};
 use super::auth::Caller;
 use crate::db::{Connection, LeaseId, UserId};
 use crate::http::Access::{Manager, Tenant};
-use crate::http::{Answer, Endpoint, GatewayId, Json, Page, Path, Problem};
+use crate::http::{Endpoint, GatewayId, Json, Page, Path, Problem, ok};
 use crate::models::autopay::{self as autopays, Autopay};
 use crate::models::lease::Lease;
 use crate::rules::money::Amount;
 use crate::workflows::context::Context;
 use crate::workflows::{autopay, lease_change, methods};
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     const PATH: &str = "/api/leases/{id}/autopay";
@@ -86,7 +87,7 @@ async fn set(
     };
     let work = move |conn: &mut Connection| {
         lock_lease(conn, &caller, id, now, |lease| {
-            Answer::ok(&view(autopay::set(lease, caller.id, terms)?, lease))
+            Ok(ok(&view(autopay::set(lease, caller.id, terms)?, lease)))
         })
     };
     cx.db.write(work).await
@@ -100,7 +101,7 @@ async fn read(
     let work = move |conn: &mut Connection| {
         let lease = find_lease(conn, &caller, id)?;
         let autopay = Autopay::get(conn, id, caller.id)?.filter(|it| !it.is_paused());
-        Answer::ok(&view(autopay.ok_or_else(|| Problem::not_found("autopay"))?, &lease))
+        Ok(ok(&view(autopay.ok_or_else(|| Problem::not_found("autopay"))?, &lease)))
     };
     cx.db.read(work).await
 }
@@ -129,7 +130,7 @@ async fn list(
     let work = move |conn: &mut Connection| {
         let lease = find_lease(conn, &caller, id)?;
         let page = Page { data: Autopay::all_of(conn, id)?, next_cursor: None };
-        Answer::ok(&page.map(|autopay| view(autopay, &lease)))
+        Ok(ok(&page.map(|autopay| view(autopay, &lease))))
     };
     cx.db.read(work).await
 }

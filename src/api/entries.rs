@@ -43,16 +43,16 @@ struct Filter {
     limit: PageSize,
     /// The `next_cursor` of the page before.
     #[param(value_type = Option<String>)]
-    cursor: Option<Place>,
+    cursor: Option<Position>,
     order: Option<Order>,
 }
 
 /// A place in the list: an entry's day of posting, and its id.
 #[derive(Clone, Copy, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(try_from = "String")]
-struct Place(NaiveDate, EntryId);
+struct Position(NaiveDate, EntryId);
 
-impl TryFrom<String> for Place {
+impl TryFrom<String> for Position {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -79,8 +79,8 @@ impl Filter {
 
         // Each end has one bound, on both columns at once. So the index leads straight to the
         // page, even on a due date that has a row for every lease.
-        let mut after = self.posted_from.map(|day| Place(day.0, EntryId(uuid::Uuid::nil())));
-        let mut before = self.posted_to.map(|day| Place(day.0, EntryId(uuid::Uuid::max())));
+        let mut after = self.posted_from.map(|day| Position(day.0, EntryId(uuid::Uuid::nil())));
+        let mut before = self.posted_to.map(|day| Position(day.0, EntryId(uuid::Uuid::max())));
         if self.order == Some(Order::Newest) {
             before = before.into_iter().chain(self.cursor).min();
             rows = rows.order((entries::posted_on.desc(), entries::id.desc()));
@@ -89,7 +89,7 @@ impl Filter {
             rows = rows.order((entries::posted_on, entries::id));
         }
         for (side, place) in [(">", after), ("<", before)] {
-            if let Some(Place(day, id)) = place {
+            if let Some(Position(day, id)) = place {
                 let bound = sql::<sql_types::Bool>(&format!("(posted_on, id) {side} ("));
                 let bound = bound.bind::<sql_types::Date, _>(day).sql(", ");
                 rows = rows.filter(bound.bind::<sql_types::Uuid, _>(id).sql(")"));

@@ -8,10 +8,11 @@ use utoipa::{IntoParams, ToSchema};
 use super::auth::Caller;
 use crate::clock::Moment;
 use crate::db::EventId;
-use crate::http::{Access::Manager, Answer, Endpoint, PageSize, Problem, Query};
+use crate::http::{Access::Manager, Endpoint, PageSize, Problem, Query, ok};
 use crate::models::event;
 use crate::workflows::context::Context;
 use crate::workflows::outbox;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -57,5 +58,5 @@ async fn list(
     let why =
         "is not in the list. It has expired, or a restore has lost it. Start again without it";
     let events = events.ok_or_else(|| Problem::invalid_field("cursor", why))?;
-    Answer::ok(&paging.limit.page(events, |event| event.id).map(|event| event.json()))
+    Ok(ok(&paging.limit.page(events, |event| event.id).map(|event| event.json())))
 }

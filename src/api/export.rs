@@ -14,9 +14,10 @@ use super::auth::Caller;
 use super::csv::{self, Row};
 use crate::clock::Moment;
 use crate::db::Connection;
-use crate::http::{Access, Answer, Endpoint, Page, Problem, Query};
+use crate::http::{Access, Endpoint, Page, Problem, Query, ok};
 use crate::models::user::User;
 use crate::workflows::context::Context;
+use rentonce_idempotency::Answer;
 
 /// The query of such a list. It has a `cursor`, and knows how to load the page after it.
 pub trait Export: DeserializeOwned + IntoParams + Send + 'static {
@@ -52,7 +53,7 @@ async fn as_json<E: Export>(
     Query(query): Query<E>,
 ) -> Result<Answer, Problem> {
     let now = cx.clock.now();
-    Answer::ok(&cx.db.read(move |conn| query.page(conn, &caller, now)).await?)
+    Ok(ok(&cx.db.read(move |conn| query.page(conn, &caller, now)).await?))
 }
 
 /// The first page is loaded before the head is sent, so that a bad query gets its problem. If a

@@ -8,9 +8,10 @@ use serde_json::json;
 
 use crate::clock::Moment;
 use crate::gateway::{Event, signature};
-use crate::http::{Access, Answer, Endpoint, GatewayId, MAX_BODY_BYTES, Problem, read_body};
+use crate::http::{Access, Endpoint, GatewayId, MAX_BODY_BYTES, Problem, ok, read_body};
 use crate::workflows::context::Context;
 use crate::workflows::reconcile;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -42,7 +43,7 @@ async fn receive(
         reconcile::follow_webhook(&cx, hint).await?;
     }
     reconcile::follow_method_events(&cx, &[event]).await?;
-    Answer::ok(&json!({ "received": true }))
+    Ok(ok(&json!({ "received": true })))
 }
 
 fn check_signature(cx: &Context, request: &HttpRequest, body: &[u8]) -> Result<(), &'static str> {

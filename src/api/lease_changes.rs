@@ -11,17 +11,18 @@ use super::late_fee::LateFeePatch;
 use super::lease_terms::check_tenants;
 use super::lease_view::LeaseView;
 use super::resume::is_first_time;
+use crate::db::Attempt;
 use crate::db::{Connection, LeaseId, UserId};
 use crate::http::{
-    Access::Manager, Answer, Changes, Date, Endpoint, Json, Name, OptionalJson, Path, Problem,
+    Access::Manager, Changes, Date, Endpoint, Json, Name, OptionalJson, Path, Problem, created, ok,
     present,
 };
-use crate::idempotency::Attempt;
 use crate::models::lease::LockedLease;
 use crate::rules::calendar::RentChange;
 use crate::rules::money::Amount;
 use crate::workflows::context::Context;
 use crate::workflows::lease_change;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -99,7 +100,7 @@ async fn patch(
     let work = move |conn: &mut Connection| {
         change_lease(conn, &caller, id, cx.clock.now(), |lease| {
             patch.apply(lease)?;
-            Answer::ok(&LeaseView::of_locked(lease)?)
+            Ok(ok(&LeaseView::of_locked(lease)?))
         })
     };
     attempt.finish(work).await
@@ -127,7 +128,7 @@ async fn change_rent(
             if is_first_time(lease.conn, &this)? {
                 lease_change::change_rent(lease, &change)?;
             }
-            Answer::created(&format!("/api/leases/{id}"), &LeaseView::of_locked(lease)?)
+            Ok(created(&format!("/api/leases/{id}"), &LeaseView::of_locked(lease)?))
         })
     };
     attempt.finish(work).await
@@ -153,7 +154,7 @@ async fn move_out(
             if is_first_time(lease.conn, &this)? {
                 lease_change::set_last_day(lease, Some(ends_on.0))?;
             }
-            Answer::ok(&LeaseView::of_locked(lease)?)
+            Ok(ok(&LeaseView::of_locked(lease)?))
         })
     };
     attempt.finish(work).await
@@ -173,7 +174,7 @@ async fn void(
     let work = move |conn: &mut Connection| {
         lock_lease(conn, &caller, id, cx.clock.now(), |lease| {
             lease_change::void(lease)?;
-            Answer::ok(&LeaseView::of_locked(lease)?)
+            Ok(ok(&LeaseView::of_locked(lease)?))
         })
     };
     attempt.finish(work).await

@@ -16,14 +16,15 @@ use super::lease_view::LeaseView;
 use super::listing::page_by_age;
 use super::resume::is_first_time;
 use crate::clock::Moment;
+use crate::db::Attempt;
 use crate::db::schema::leases;
 use crate::db::{Backend, Connection, LeaseId, UserId};
 use crate::http::Access::{Both, Manager};
-use crate::http::{Answer, Endpoint, Json, Name, Order, PageSize, Path, Problem, Query};
-use crate::idempotency::Attempt;
+use crate::http::{Endpoint, Json, Name, Order, PageSize, Path, Problem, Query, created, ok};
 use crate::models::lease::{Lease, ids_of_tenant};
 use crate::models::user::{Role, User};
 use crate::workflows::context::Context;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -54,7 +55,7 @@ async fn create(
         } else {
             find_lease(conn, &caller, id)?
         };
-        Answer::created(&format!("/api/leases/{id}"), &LeaseView::load(conn, lease, now)?)
+        Ok(created(&format!("/api/leases/{id}"), &LeaseView::load(conn, lease, now)?))
     };
     attempt.finish(work).await
 }
@@ -118,7 +119,7 @@ async fn list(
             page_by_age!(conn, &caller, filter.rows(&caller, now), leases, filter.cursor, filter);
         let mut page = filter.limit.page(rows.select(Lease::as_select()).load(conn)?, |it| it.id);
         page.data.retain(|lease| filter.active != Some(lease.has_ended_by(lease.date_at(now))));
-        Answer::ok(&page.try_map(|lease| LeaseView::load(conn, lease, now))?)
+        Ok(ok(&page.try_map(|lease| LeaseView::load(conn, lease, now))?))
     };
     cx.db.read(work).await
 }
@@ -131,7 +132,7 @@ async fn read(
     let now = cx.clock.now();
     let work = move |conn: &mut Connection| {
         let lease = find_lease(conn, &caller, id)?;
-        Answer::ok(&LeaseView::load(conn, lease, now)?)
+        Ok(ok(&LeaseView::load(conn, lease, now)?))
     };
     cx.db.read(work).await
 }

@@ -13,18 +13,19 @@ use super::entry_view::EntryView;
 use super::lease_view::LeaseView;
 use super::listing::{in_index, page_by, page_by_age};
 use super::resume::is_first_time;
+use crate::db::Attempt;
 use crate::db::schema::{entries, leases};
 use crate::db::{Connection, EntryId, LeaseId};
 use crate::http::Access::{Both, Manager};
-use crate::http::{Answer, Category, Date, Description, Endpoint, Json, Order, Page};
+use crate::http::{Category, Date, Description, Endpoint, Json, Order, Page, created, ok};
 use crate::http::{PageSize, Paging, Path, Problem, Query};
-use crate::idempotency::Attempt;
 use crate::models::entry::{Entry, EntryKind, NewEntry};
 use crate::models::lease::Lease;
 use crate::models::standing::{OpenItem, Standing};
 use crate::rules::money::Amount;
 use crate::workflows::context::Context;
 use crate::workflows::lease_change;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     let adjustment = |path, kind, summary| {
@@ -89,7 +90,7 @@ async fn adjust(
             let first = entries::lease_id.eq(id).and(entries::source.eq(new.source));
             entries::table.filter(first).select(Entry::as_select()).first(conn)?
         };
-        Answer::created(&format!("/api/leases/{id}/entries/{}", entry.id), &EntryView::from(entry))
+        Ok(created(&format!("/api/leases/{id}/entries/{}", entry.id), &EntryView::from(entry)))
     };
     attempt.finish(work).await
 }
@@ -115,7 +116,7 @@ async fn list(
         let rows = entries::table.filter(entries::lease_id.eq(id)).into_boxed();
         let rows = page_by!(rows, entries::position, paging.cursor.map(i64::from), paging);
         let rows = rows.select(Entry::as_select()).load(conn)?;
-        Answer::ok(&paging.limit.page(rows, |entry| entry.position).map(EntryView::from))
+        Ok(ok(&paging.limit.page(rows, |entry| entry.position).map(EntryView::from)))
     };
     cx.db.read(work).await
 }
@@ -129,7 +130,7 @@ async fn read(
         check_lease(conn, &caller, id)?;
         let entry = entries::table.filter(entries::lease_id.eq(id).and(entries::id.eq(entry_id)));
         let entry = entry.select(Entry::as_select()).first(conn).optional()?;
-        Answer::ok(&EntryView::from(entry.ok_or_else(|| Problem::not_found("entry"))?))
+        Ok(ok(&EntryView::from(entry.ok_or_else(|| Problem::not_found("entry"))?)))
     };
     cx.db.read(work).await
 }
@@ -171,7 +172,7 @@ async fn open_items(
         } else {
             items.retain(|item| cursor.is_none_or(|seen| item.entry.position > seen));
         }
-        Answer::ok(&paging.limit.page(items, |item| item.entry.position).map(OpenItemView::from))
+        Ok(ok(&paging.limit.page(items, |item| item.entry.position).map(OpenItemView::from)))
     };
     cx.db.read(work).await
 }
@@ -215,7 +216,7 @@ async fn overdue(
                 data.push(OverdueLease { lease: LeaseView::load(conn, lease, now)?, overdue });
             }
         }
-        Answer::ok(&Page { data, next_cursor: owing.next_cursor })
+        Ok(ok(&Page { data, next_cursor: owing.next_cursor }))
     };
     cx.db.read(work).await
 }

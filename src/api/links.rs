@@ -14,12 +14,13 @@ use uuid::Uuid;
 use super::auth::Caller;
 use crate::db::{PaymentId, SetupId};
 use crate::gateway::SecretLink;
-use crate::http::{Answer, Problem};
+use crate::http::{Problem, copy_body};
 use crate::models::method_setup::MethodSetup;
 use crate::models::payment::Payment;
 use crate::workflows::context::Context;
 use crate::workflows::error::{Error as Failure, Result as Fallible};
 use crate::workflows::three_d_secure;
+use rentonce_idempotency::Answer;
 
 /// An answer that may hold a secret, and so must not be kept by a cache.
 pub fn uncached(answer: Answer) -> impl Responder {
@@ -77,7 +78,7 @@ async fn add_link(
     if response.status() != status {
         return Ok(response);
     }
-    let (response, Answer { body, .. }) = Answer::copy_of(response).await?;
+    let (response, body) = copy_body(response).await?;
     let stored: Value = serde_json::from_slice(&body).unwrap_or_default();
     let Some(id) = stored["id"].as_str().and_then(|id| id.parse().ok()) else {
         return Ok(response);

@@ -11,17 +11,18 @@ use super::auth::Caller;
 use super::listing::page_by_age;
 use super::resume::is_first_time;
 use crate::clock::Moment;
+use crate::db::Attempt;
 use crate::db::schema::maintenance_requests as requests;
 use crate::db::{Connection, LeaseId, MaintenanceId, UserId};
 use crate::http::Access::{Both, Manager, Tenant};
 use crate::http::{
-    Answer, Description, Endpoint, Json, OptionalJson, Order, PageSize, Path, Problem, Query,
+    Description, Endpoint, Json, OptionalJson, Order, PageSize, Path, Problem, Query, created, ok,
 };
-use crate::idempotency::Attempt;
 use crate::models::lease::ids_of_tenant;
 use crate::models::maintenance::{self, MaintenanceRequest, MaintenanceStatus};
 use crate::models::user::{Role, User};
 use crate::workflows::context::Context;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -96,7 +97,7 @@ async fn file(
         if is_first_time(conn, &this)? {
             request.insert(conn)?;
         }
-        Answer::created(&format!("/api/maintenance-requests/{id}"), &find(conn, &tenant, id)?)
+        Ok(created(&format!("/api/maintenance-requests/{id}"), &find(conn, &tenant, id)?))
     };
     attempt.finish(work).await
 }
@@ -132,7 +133,7 @@ async fn list(
         }
         let rows = page_by_age!(conn, &caller, rows, requests, filter.cursor, filter);
         let rows = rows.select(MaintenanceRequest::as_select()).load(conn)?;
-        Answer::ok(&filter.limit.page(rows, |row| row.id).map(RequestView::from))
+        Ok(ok(&filter.limit.page(rows, |row| row.id).map(RequestView::from)))
     };
     cx.db.read(work).await
 }
@@ -142,7 +143,7 @@ async fn read(
     caller: Caller,
     Path(id): Path<MaintenanceId>,
 ) -> Result<Answer, Problem> {
-    Answer::ok(&cx.db.read(move |conn| find(conn, &caller, id)).await?)
+    Ok(ok(&cx.db.read(move |conn| find(conn, &caller, id)).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -162,7 +163,7 @@ async fn close(
     let work = move |conn: &mut Connection| {
         find(conn, &caller, id)?;
         maintenance::close(conn, id, note.map(|note| note.0), cx.clock.now())?;
-        Answer::ok(&find(conn, &caller, id)?)
+        Ok(ok(&find(conn, &caller, id)?))
     };
     attempt.finish(work).await
 }

@@ -9,14 +9,15 @@ use utoipa::ToSchema;
 use super::auth::Caller;
 use super::links;
 use crate::clock::Moment;
+use crate::db::Attempt;
 use crate::db::{Connection, SetupId, text_enum};
 use crate::gateway::{SecretLink, Session};
-use crate::http::{Access::Tenant, Answer, Endpoint, Json, Path, Problem, ReturnUrl};
-use crate::idempotency::Attempt;
+use crate::http::{Access::Tenant, Endpoint, Json, Path, Problem, ReturnUrl, created, ok};
 use crate::models::method_setup::MethodSetup;
 use crate::workflows::context::Context;
 use crate::workflows::error::Error;
 use crate::workflows::methods;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -85,7 +86,7 @@ async fn create(
     let (id, tenant_id) = (SetupId(attempt.id()), tenant.id);
     let answer = move |setup: &MethodSetup, session: &Session| {
         let location = format!("/api/payment-method-setups/{id}");
-        Answer::created(&location, &SetupView::without_link(setup, session))
+        Ok(created(&location, &SetupView::without_link(setup, session)))
     };
     // The key has expired, and is sent again.
     if let Some(setup) = cx.db.read(move |conn| MethodSetup::get(conn, tenant_id, id)).await? {
@@ -103,7 +104,7 @@ async fn create(
         id,
         tenant_id,
         gateway_session: session.id.clone(),
-        request_hash: attempt.fingerprint(),
+        request_hash: attempt.fingerprint().map(Vec::from),
         created_at: cx.clock.now(),
     };
     let work = move |conn: &mut Connection| {
@@ -126,8 +127,5 @@ async fn read(
         .await
         .map_err(Error::from)?;
     let view = SetupView::without_link(&setup, &session);
-    Ok(links::uncached(Answer::ok(&SetupView {
-        url: session.url.map(SecretLink::expose),
-        ..view
-    })?))
+    Ok(links::uncached(ok(&SetupView { url: session.url.map(SecretLink::expose), ..view })))
 }

@@ -9,10 +9,11 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::auth::Caller;
 use crate::gateway::PaymentMethod;
-use crate::http::{Access::Tenant, Answer, Endpoint, GatewayId, Page, PageSize, Problem, Query};
+use crate::http::{Access::Tenant, Endpoint, GatewayId, Page, PageSize, Problem, Query, ok};
 use crate::workflows::context::Context;
 use crate::workflows::error::Error;
 use crate::workflows::methods;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -88,7 +89,7 @@ async fn list(
         None => (Vec::new(), false),
     };
     let next_cursor = data.last().filter(|_| has_more).map(|last| last.id.clone());
-    Answer::ok(&Page { data, next_cursor }.map(MethodView::from))
+    Ok(ok(&Page { data, next_cursor }.map(MethodView::from)))
 }
 
 async fn remove(

@@ -9,11 +9,11 @@ use super::access::{LEASE_VOID, change_lease, find_payment};
 use super::auth::Caller;
 use super::payment_view::{PaymentView, location};
 use super::refund_view::RefundView;
+use crate::db::Attempt;
 use crate::db::{Connection, LeaseId, PaymentId, RefundId};
 use crate::http::{
-    Access::Manager, Answer, Date, Endpoint, Json, Name, OptionalJson, Path, Problem,
+    Access::Manager, Date, Endpoint, Json, Name, OptionalJson, Path, Problem, created, ok,
 };
-use crate::idempotency::Attempt;
 use crate::models::lease::with_lock;
 use crate::models::payment::{Origin, Payment};
 use crate::models::refund::Refund;
@@ -21,6 +21,7 @@ use crate::rules::money::Amount;
 use crate::workflows::context::Context;
 use crate::workflows::refund::{self, EXCEEDS_REFUNDABLE, RefundRequest};
 use crate::workflows::{pay, returns};
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -73,8 +74,7 @@ async fn record(
     Json(request): Json<NewOfflinePayment>,
 ) -> Result<Answer, Problem> {
     let (this, id, now) = (attempt.clone(), PaymentId(attempt.id()), cx.clock.now());
-    let answer =
-        |payment: Payment| Answer::created(&location(payment.id), &PaymentView::from(payment));
+    let answer = |payment: Payment| Ok(created(&location(payment.id), &PaymentView::from(payment)));
     let work = move |conn: &mut Connection| {
         if let Some(payment) = Payment::get(conn, id)? {
             this.resume_if_same_request(payment.request_hash.as_deref())?;
@@ -86,8 +86,8 @@ async fn record(
                 payment_method: request.method.as_str().into(),
                 reference: Some(request.reference.0),
                 prepay: request.prepay == Some(true),
-                idempotency_key: this.key(),
-                request_hash: this.fingerprint(),
+                idempotency_key: this.key().map(String::from),
+                request_hash: this.fingerprint().map(Vec::from),
                 paid_on: request.received_on.0,
                 ..Payment::new(id, lease, caller.id, request.amount.0, now)
             };
@@ -125,7 +125,7 @@ async fn mark_returned(
             }
             pay::return_offline(lease, &cx, id)
         })?;
-        Answer::ok(&PaymentView::from(payment))
+        Ok(ok(&PaymentView::from(payment)))
     };
     attempt.finish(work).await
 }
@@ -149,7 +149,12 @@ async fn record_refund(
 ) -> Result<Answer, Problem> {
     let (this, id) = (attempt.clone(), RefundId(attempt.id()));
     let amount = new.amount.map(|amount| amount.0);
-    let request = RefundRequest { id, payment_id, amount, request_hash: attempt.fingerprint() };
+    let request = RefundRequest {
+        id,
+        payment_id,
+        amount,
+        request_hash: attempt.fingerprint().map(Vec::from),
+    };
     let work = move |conn: &mut Connection| {
         let refund = if let Some(refund) = Refund::get(conn, id)? {
             this.resume_if_same_request(refund.request_hash.as_deref())?;
@@ -161,7 +166,7 @@ async fn record_refund(
                 refund::record_offline(lease, request, how)
             })?
         };
-        Answer::created(&format!("/api/refunds/{id}"), &RefundView::from(refund))
+        Ok(created(&format!("/api/refunds/{id}"), &RefundView::from(refund)))
     };
     attempt.finish(work).await
 }

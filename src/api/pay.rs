@@ -9,9 +9,9 @@ use super::access::change_lease;
 use super::auth::Caller;
 use super::payment_view::{PaymentView, location};
 use super::resume::resume;
+use crate::db::Attempt;
 use crate::db::{Connection, LeaseId, PaymentId};
-use crate::http::{Answer, GatewayId, Json, Problem, ReturnUrl};
-use crate::idempotency::Attempt;
+use crate::http::{GatewayId, Json, Problem, ReturnUrl};
 use crate::models::lease::with_lock;
 use crate::models::payment::Payment;
 use crate::models::user::User;
@@ -21,6 +21,7 @@ use crate::rules::status::PaymentStatus;
 use crate::workflows::context::Context;
 use crate::workflows::transfer::{Recorded, refuse_only_if};
 use crate::workflows::{follow_up, pay, reconcile};
+use rentonce_idempotency::Answer;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -42,7 +43,7 @@ pub async fn pay(
     Json(request): Json<NewPayment>,
 ) -> Result<Answer, Problem> {
     // 1. Record the payment as pending, or find it from an earlier try.
-    reconcile::prepare(&cx, attempt.id()).await?;
+    reconcile::prepare(&cx, &attempt).await?;
     let (this, context) = (attempt.clone(), cx.clone());
     let recorded =
         attempt.transaction(move |conn| record(conn, &context, &this, &payer, request)).await?;
@@ -60,7 +61,7 @@ pub async fn pay(
             if payment.status == PaymentStatus::Failed && was_sent {
                 cx.allowance.note_decline(payment.user_id, cx.clock.now());
             }
-            answer(payment)
+            Ok(answer(payment))
         })
         .await
 }
@@ -87,8 +88,8 @@ fn record(
             gateway_customer: payer.gateway_customer.clone(),
             prepay: request.prepay == Some(true),
             return_url: request.return_url.map(|url| url.0),
-            idempotency_key: attempt.key(),
-            request_hash: attempt.fingerprint(),
+            idempotency_key: attempt.key().map(String::from),
+            request_hash: attempt.fingerprint().map(Vec::from),
             ..Payment::new(id, lease, payer.id, amount, lease.now)
         };
         let recorded = pay::record(lease, cx, payment, caught_up)?;
@@ -97,7 +98,7 @@ fn record(
     Ok(refuse_only_if(caught_up, recorded)?)
 }
 
-fn answer(payment: Payment) -> Result<Answer, Problem> {
+fn answer(payment: Payment) -> Answer {
     let status = match payment.status {
         PaymentStatus::Succeeded | PaymentStatus::Returned => StatusCode::CREATED,
         PaymentStatus::Pending | PaymentStatus::Processing => StatusCode::ACCEPTED,
@@ -108,9 +109,9 @@ fn answer(payment: Payment) -> Result<Answer, Problem> {
                 .with("payment_id", payment.id.to_string())
                 .with("decline_code", code);
             // An answer, and not an error: an error would roll the failure back.
-            return Ok(Answer::from(&declined.linked()));
+            return declined.into();
         }
     };
     let location = location(payment.id);
-    Answer::json(status, &PaymentView::from(payment))?.at(&location)
+    Answer::json(status, &PaymentView::from(payment)).with_header(("location", location))
 }

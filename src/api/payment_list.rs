@@ -13,11 +13,11 @@ use crate::clock::Moment;
 use crate::db::schema::payments;
 use crate::db::{Backend, Connection, LeaseId, PaymentId};
 use crate::http::{Access::Both, Date, Endpoint, Order, Page, PageSize, Problem};
-use crate::idempotency::Key;
 use crate::models::lease;
 use crate::models::payment::Payment;
 use crate::models::user::{Role, User};
 use crate::rules::status::PaymentStatus;
+use rentonce_idempotency::Key;
 
 pub fn endpoints() -> Vec<Endpoint> {
     export::endpoints::<Filter>(Both, "List payments, oldest first")

@@ -10,17 +10,18 @@ use super::links;
 use super::pay::{NewPayment, pay};
 use super::payment_view::PaymentView;
 use super::resolution::{Resolution, Verdict};
+use crate::db::Attempt;
 use crate::db::{Connection, PaymentId};
 use crate::gateway::SecretLink;
 use crate::http::Access::{Both, Manager, Tenant};
-use crate::http::{Answer, Endpoint, Json, Path, Problem};
-use crate::idempotency::Attempt;
+use crate::http::{Endpoint, Json, Path, Problem, ok};
 use crate::models::lease::with_lock;
 use crate::models::payment::Payment;
 use crate::models::user::Role;
 use crate::rules::status::PaymentStatus;
 use crate::workflows::context::Context;
 use crate::workflows::{payment_outcome, three_d_secure};
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -60,7 +61,7 @@ async fn read(
     let (payment, link) = three_d_secure::with_link(&cx, payment, caller.id).await?;
     let mut view = PaymentView::seen_by(payment, &caller);
     view.action_url = link.map(SecretLink::expose);
-    Ok(links::uncached(Answer::ok(&view)?))
+    Ok(links::uncached(ok(&view)))
 }
 
 async fn cancel(
@@ -74,7 +75,7 @@ async fn cancel(
         return Err(Problem::not_found("payment of yours"));
     }
     let payment = three_d_secure::cancel(&cx, payment, caller.id).await?;
-    Answer::ok(&PaymentView::seen_by(payment, &caller))
+    Ok(ok(&PaymentView::seen_by(payment, &caller)))
 }
 
 async fn resolve(
@@ -96,7 +97,7 @@ async fn resolve(
                 Ok::<_, Problem>(payment_outcome::resolve(lease, payment, caller.id, status)?)
             })
         })?;
-        Answer::ok(&PaymentView::from(payment))
+        Ok(ok(&PaymentView::from(payment)))
     };
     attempt.finish(work).await
 }

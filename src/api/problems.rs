@@ -12,6 +12,9 @@ impl From<Error> for Problem {
             Error::Refused { code, detail, limit: Some((name, amount)) } => {
                 Self::unprocessable(code, detail).with(name, amount)
             }
+            Error::KeySettledByHand(ref refusal) => {
+                Self::unprocessable(refusal.code(), error.to_string())
+            }
             Error::TooOften(wait) => Self::rate_limited(wait),
             Error::Database(error) => error.into(),
             Error::BooksBehind(_)

@@ -11,16 +11,17 @@ use super::auth::Caller;
 use super::listing::check_range;
 use super::resume::is_first_time;
 use crate::clock::Moment;
+use crate::db::Attempt;
 use crate::db::{Connection, LeaseId, RecurringChargeId};
 use crate::http::Access::{Both, Manager};
 use crate::http::{
-    Answer, Category, Changes, Date, Description, Endpoint, Json, Page, Path, Problem, present,
+    Category, Changes, Date, Description, Endpoint, Json, Page, Path, Problem, created, ok, present,
 };
-use crate::idempotency::Attempt;
 use crate::models::recurring_charge::RecurringCharge;
 use crate::rules::money::Amount;
 use crate::workflows::context::Context;
 use crate::workflows::lease_change;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     const ALL: &str = "/api/leases/{id}/recurring-charges";
@@ -105,7 +106,7 @@ async fn create(
             })?;
         }
         let location = format!("/api/leases/{lease_id}/recurring-charges/{id}");
-        Answer::created(&location, &ChargeView::from(find(conn, lease_id, id)?))
+        Ok(created(&location, &ChargeView::from(find(conn, lease_id, id)?)))
     };
     attempt.finish(work).await
 }
@@ -119,7 +120,7 @@ async fn list(
     let work = move |conn: &mut Connection| {
         check_lease(conn, &caller, id)?;
         let page = Page { data: RecurringCharge::all_of(conn, id)?, next_cursor: None };
-        Answer::ok(&page.map(ChargeView::from))
+        Ok(ok(&page.map(ChargeView::from)))
     };
     cx.db.read(work).await
 }
@@ -131,7 +132,7 @@ async fn read(
 ) -> Result<Answer, Problem> {
     let work = move |conn: &mut Connection| {
         check_lease(conn, &caller, lease_id)?;
-        Answer::ok(&ChargeView::from(find(conn, lease_id, id)?))
+        Ok(ok(&ChargeView::from(find(conn, lease_id, id)?)))
     };
     cx.db.read(work).await
 }
@@ -166,7 +167,7 @@ async fn patch(
                 ));
             }
             lease_change::put_recurring_charge(lease, &charge)?;
-            Answer::ok(&ChargeView::from(charge))
+            Ok(ok(&ChargeView::from(charge)))
         })
     };
     attempt.finish(work).await

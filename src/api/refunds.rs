@@ -12,11 +12,11 @@ use super::listing::{in_index, merge, page_by};
 use super::refund_view::RefundView;
 use super::resolution::{Resolution, Verdict};
 use super::resume::resume;
+use crate::db::Attempt;
 use crate::db::schema::refunds;
 use crate::db::{Connection, PaymentId, RefundId};
 use crate::http::Access::{Both, Manager};
-use crate::http::{Answer, Endpoint, Json, Order, PageSize, Path, Problem, Query};
-use crate::idempotency::Attempt;
+use crate::http::{Endpoint, Json, Order, PageSize, Path, Problem, Query, ok};
 use crate::models::lease::{self, with_lock};
 use crate::models::refund::Refund;
 use crate::models::user::{Role, User};
@@ -26,6 +26,7 @@ use crate::workflows::context::Context;
 use crate::workflows::refund::{self, RefundRequest};
 use crate::workflows::transfer::{Recorded, end_send, refuse_only_if};
 use crate::workflows::{follow_up, reconcile, refund_outcome};
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -66,12 +67,12 @@ async fn refund(
     Json(request): Json<NewRefund>,
 ) -> Result<Answer, Problem> {
     // 1. Record the refund as pending, or find it from an earlier try.
-    reconcile::prepare(&cx, attempt.id()).await?;
+    reconcile::prepare(&cx, &attempt).await?;
     let request = RefundRequest {
         id: RefundId(attempt.id()),
         payment_id,
         amount: request.amount.map(|amount| amount.0),
-        request_hash: attempt.fingerprint(),
+        request_hash: attempt.fingerprint().map(Vec::from),
     };
     let (this, context) = (attempt.clone(), cx.clone());
     let recorded =
@@ -85,7 +86,7 @@ async fn refund(
     let last_step = move |conn: &mut Connection| {
         let refund =
             with_lock(conn, lease_id, cx.clock.now(), |lease| end_send(lease, id, outcome))?;
-        answer(refund)
+        Ok(answer(refund))
     };
     attempt.finish(last_step).await
 }
@@ -114,7 +115,7 @@ fn record(
     Ok(refuse_only_if(caught_up, recorded)?)
 }
 
-fn answer(refund: Refund) -> Result<Answer, Problem> {
+fn answer(refund: Refund) -> Answer {
     let status = match refund.status {
         RefundStatus::Succeeded => StatusCode::CREATED,
         RefundStatus::Pending => StatusCode::ACCEPTED,
@@ -122,11 +123,11 @@ fn answer(refund: Refund) -> Result<Answer, Problem> {
             let failed = Problem::unprocessable("refund_failed", "The gateway refused the refund.")
                 .with("refund_id", refund.id.to_string())
                 .with("failure_code", refund.failure_code);
-            return Ok(Answer::from(&failed.linked()));
+            return failed.into();
         }
     };
     let location = format!("/api/refunds/{}", refund.id);
-    Answer::json(status, &RefundView::from(refund))?.at(&location)
+    Answer::json(status, &RefundView::from(refund)).with_header(("location", location))
 }
 
 fn find(conn: &mut Connection, user: &User, id: RefundId) -> Result<Refund, Problem> {
@@ -139,7 +140,7 @@ async fn read(
     caller: Caller,
     Path(id): Path<RefundId>,
 ) -> Result<Answer, Problem> {
-    Answer::ok(&RefundView::from(cx.db.read(move |conn| find(conn, &caller, id)).await?))
+    Ok(ok(&RefundView::from(cx.db.read(move |conn| find(conn, &caller, id)).await?)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -183,7 +184,7 @@ async fn list(
             merge(&mut found, more, (filter.order, filter.limit), |refund| refund.id);
         }
         let page = filter.limit.page(found, |refund| refund.id);
-        Answer::ok(&page.map(RefundView::from))
+        Ok(ok(&page.map(RefundView::from)))
     };
     cx.db.read(work).await
 }
@@ -207,7 +208,7 @@ async fn resolve(
                 Ok::<_, Problem>(refund_outcome::resolve(lease, refund, caller.id, status)?)
             })
         })?;
-        Answer::ok(&RefundView::from(refund))
+        Ok(ok(&RefundView::from(refund)))
     };
     attempt.finish(work).await
 }

@@ -2,14 +2,14 @@
 
 use diesel::prelude::*;
 
+use crate::db::Attempt;
 use crate::db::schema::done_requests;
 use crate::db::{Connection, RequestId, insert_if_absent};
 use crate::http::Problem;
-use crate::idempotency::Attempt;
 
 /// Refuses the request unless it is the one that made the row with its id.
 ///
-/// A row keeps the fingerprint of its request. Only one that was adopted from the first release's
+/// A row keeps the fingerprint of its request. Only one that was adopted from format 1's
 /// metadata has none, and there `same_fields` decides.
 pub fn resume(
     attempt: &Attempt,
@@ -17,7 +17,7 @@ pub fn resume(
     same_fields: bool,
 ) -> Result<(), Problem> {
     let own = attempt.fingerprint().filter(|_| same_fields);
-    attempt.resume_if_same_request(fingerprint.or(own.as_deref()))
+    Ok(attempt.resume_if_same_request(fingerprint.or(own))?)
 }
 
 /// Whether this request has yet to make its record. Ask in the transaction that makes it, and give

@@ -16,11 +16,13 @@ use crate::clock::Moment;
 use crate::db::schema::tokens;
 use crate::db::{Connection, TokenId, UserId};
 use crate::http::{
-    Access::Manager, Answer, Endpoint, Instant, Keys, OptionalJson, Paging, Path, Problem, Query,
+    Access::Manager, Endpoint, Instant, Keys, OptionalJson, Paging, Path, Problem, Query, created,
+    ok,
 };
 use crate::models::token::{self, Token};
 use crate::models::user::User;
 use crate::workflows::context::Context;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -84,13 +86,13 @@ async fn issue_token(
     if expires_at.is_some_and(|expires_at| expires_at <= now) {
         return Err(Problem::invalid_field("expires_at", "must be in the future"));
     }
-    let work = move |conn: &mut Connection| {
+    let work = move |conn: &mut Connection| -> Result<Answer, Problem> {
         find_user(conn, &caller, id)?;
         let secret = token::new_secret();
         let mut token = Token::new(id, &secret, now);
         token.expires_at = expires_at;
         let issued = IssuedToken { id: token.insert(conn)?.id, token: secret, expires_at };
-        Answer::created(&format!("/api/tokens/{}", issued.id), &issued)
+        Ok(created(&format!("/api/tokens/{}", issued.id), &issued))
     };
     Ok(cx.db.write(work).await?.customize().insert_header((CACHE_CONTROL, "no-store")))
 }
@@ -106,7 +108,7 @@ async fn list_tokens(
         let rows = tokens::table.filter(tokens::user_id.eq(id)).into_boxed();
         let rows = page_by!(rows, tokens::id, paging.cursor.map(TokenId), paging);
         let rows = rows.select(Token::as_select()).load(conn)?;
-        Answer::ok(&paging.limit.page(rows, |row| row.id).map(TokenView::from))
+        Ok(ok(&paging.limit.page(rows, |row| row.id).map(TokenView::from)))
     };
     cx.db.read(work).await
 }
@@ -116,7 +118,7 @@ async fn read_token(
     caller: Caller,
     Path(id): Path<TokenId>,
 ) -> Result<Answer, Problem> {
-    Answer::ok(&cx.db.read(move |conn| find_token(conn, &caller, id)).await?)
+    Ok(ok(&cx.db.read(move |conn| find_token(conn, &caller, id)).await?))
 }
 
 async fn revoke_token(

@@ -11,17 +11,18 @@ use super::auth::Caller;
 use super::listing::page_by_age;
 use super::resume::is_first_time;
 use crate::clock::Moment;
+use crate::db::Attempt;
 use crate::db::schema::users;
 use crate::db::{AccountId, Connection, LeaseId, UserId};
 use crate::http::Access::{Both, Manager};
-use crate::http::{Answer, Endpoint, GatewayId, Json, Name, Paging, Path, Phone};
 use crate::http::{Changes, Problem, Query, present};
-use crate::idempotency::Attempt;
+use crate::http::{Endpoint, GatewayId, Json, Name, Paging, Path, Phone, created, ok};
 use crate::models::lease::{ids_of_tenant, with_lock};
 use crate::models::method_setup::MethodSetup;
 use crate::models::user::{self, Role, User};
 use crate::workflows::context::Context;
 use crate::workflows::lease_change;
+use rentonce_idempotency::Answer;
 
 pub fn endpoints() -> Vec<Endpoint> {
     let people = [("/api/tenants", Role::Tenant), ("/api/managers", Role::Manager)];
@@ -115,7 +116,7 @@ async fn create(
             let user = profile.over(&user).insert(conn)?;
             check_customer(conn, &user, None)?;
         }
-        Answer::created(&format!("/api/users/{id}"), &UserView::from(find_user(conn, &caller, id)?))
+        Ok(created(&format!("/api/users/{id}"), &UserView::from(find_user(conn, &caller, id)?)))
     };
     attempt.finish(work).await
 }
@@ -131,13 +132,13 @@ async fn list(
         let rows = users::table.filter(in_role).into_boxed();
         let rows = page_by_age!(conn, &caller, rows, users, paging.cursor.map(UserId), paging);
         let rows = rows.select(User::as_select()).load(conn)?;
-        Answer::ok(&paging.limit.page(rows, |user| user.id).map(UserView::from))
+        Ok(ok(&paging.limit.page(rows, |user| user.id).map(UserView::from)))
     };
     cx.db.read(work).await
 }
 
 async fn me(caller: Caller) -> Result<Answer, Problem> {
-    Answer::ok(&UserView::from(caller.into_inner()))
+    Ok(ok(&UserView::from(caller.into_inner())))
 }
 
 async fn read(
@@ -145,7 +146,7 @@ async fn read(
     caller: Caller,
     Path(id): Path<UserId>,
 ) -> Result<Answer, Problem> {
-    Answer::ok(&UserView::from(cx.db.read(move |conn| find_user(conn, &caller, id)).await?))
+    Ok(ok(&UserView::from(cx.db.read(move |conn| find_user(conn, &caller, id)).await?)))
 }
 
 async fn replace(
@@ -169,7 +170,7 @@ async fn replace(
             user.gateway_customer = old.gateway_customer;
         }
         user.save(conn)?;
-        Answer::ok(&UserView::from(user))
+        Ok(ok(&UserView::from(user)))
     };
     cx.db.write(work).await
 }
@@ -216,7 +217,7 @@ async fn patch(
         };
         check_customer(conn, &user, old.gateway_customer.as_deref())?;
         user.save(conn)?;
-        Answer::ok(&UserView::from(user))
+        Ok(ok(&UserView::from(user)))
     };
     attempt.finish(work).await
 }

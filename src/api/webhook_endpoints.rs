@@ -13,13 +13,14 @@ use super::links::uncached;
 use crate::clock::Moment;
 use crate::db::{Connection, EndpointId, EventId, MessageId};
 use crate::http::Access::Manager;
-use crate::http::{Answer, Endpoint, Json, Keys, Order, Paging, Path, Problem, Query, WebUrl};
+use crate::http::{Endpoint, Json, Keys, Order, Paging, Path, Problem, Query, WebUrl, created, ok};
 use crate::models::event;
 use crate::models::message::Message;
 use crate::models::user::User;
 use crate::models::webhook_endpoint::{self, WebhookEndpoint};
 use crate::workflows::context::Context;
 use crate::workflows::outbox;
+use rentonce_idempotency::Answer;
 
 const MAX_ENDPOINTS: usize = 10;
 
@@ -107,10 +108,10 @@ async fn create(
         };
         endpoint.insert(conn)?;
         let location = format!("/api/webhook-endpoints/{}", endpoint.id);
-        Answer::created(
+        Ok(created(
             &location,
             &EndpointView { secret: Some(endpoint.secret.clone()), ..endpoint.into() },
-        )
+        ))
     };
     Ok(uncached(cx.db.write(work).await?))
 }
@@ -128,7 +129,7 @@ async fn list(
     all.retain(|one| {
         paging.cursor.is_none_or(|seen| one.id.0 != seen && (one.id.0 < seen) == newest_first)
     });
-    Answer::ok(&paging.limit.page(all, |endpoint| endpoint.id).map(EndpointView::from))
+    Ok(ok(&paging.limit.page(all, |endpoint| endpoint.id).map(EndpointView::from)))
 }
 
 async fn read(
@@ -136,7 +137,7 @@ async fn read(
     caller: Caller,
     Path(id): Path<EndpointId>,
 ) -> Result<Answer, Problem> {
-    Answer::ok(&EndpointView::from(cx.db.read(move |conn| find(conn, &caller, id)).await?))
+    Ok(ok(&EndpointView::from(cx.db.read(move |conn| find(conn, &caller, id)).await?)))
 }
 
 async fn delete(
@@ -165,12 +166,12 @@ async fn failures(
         let (after, newest_first) =
             (paging.cursor.map(MessageId), paging.order == Some(Order::Newest));
         let failed = Message::failures(conn, id, (after, newest_first), paging.limit.and_one())?;
-        Answer::ok(&paging.limit.page(failed, |message| message.id).map(|message| FailedDelivery {
+        Ok(ok(&paging.limit.page(failed, |message| message.id).map(|message| FailedDelivery {
             event_id: message.event_id,
             tries: message.tries,
             last_error: message.last_error,
             next_try_at: (is_enabled && !message.given_up).then_some(message.send_at),
-        }))
+        })))
     };
     cx.db.read(work).await
 }

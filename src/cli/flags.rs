@@ -1,6 +1,5 @@
 //! The settings. Each is a flag and a variable.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
@@ -8,7 +7,6 @@ use clap::{Args, value_parser};
 use reqwest::Url;
 
 use crate::clock::DAY;
-use crate::sandbox::clock::Target;
 
 #[derive(Args)]
 pub struct StoreFlags {
@@ -111,48 +109,6 @@ pub struct ServeFlags {
     #[arg(long, env = "RENTONCE_METRICS_LISTEN")]
     pub metrics_listen: Option<String>,
 }
-
-#[derive(Args)]
-pub struct DataFlags {
-    /// The folder for the sandbox's and the fake gateway's data
-    #[arg(long, env = "RENTONCE_DATA_DIR", default_value = ".rentonce")]
-    pub data_dir: PathBuf,
-    /// Where the clock starts if the data is new, in RFC 3339 [default: the real time]
-    #[arg(long, env = "RENTONCE_NOW")]
-    pub now: Option<Target>,
-}
-
-#[derive(Args)]
-pub struct SandboxFlags {
-    #[command(flatten)]
-    pub data: DataFlags,
-    #[command(flatten)]
-    pub serve: ServeFlags,
-}
-
-#[derive(Args)]
-pub struct FakeFlags {
-    /// The address to listen on. Port 0 picks a free one
-    #[arg(long, env = "RENTONCE_LISTEN", default_value = "127.0.0.1:8080")]
-    pub listen: String,
-    #[command(flatten)]
-    pub data: DataFlags,
-    /// The only secret key to accept [default: any]
-    #[arg(long, env = "RENTONCE_GATEWAY_KEY", hide_env_values = true)]
-    pub gateway_key: Option<String>,
-    /// Where a browser reaches this gateway, for links to its pages [default: where the caller did]
-    #[arg(long, env = "RENTONCE_PUBLIC_URL", value_parser = http_url)]
-    pub public_url: Option<Url>,
-    /// Where to send events. Given several, each try picks one [default: the last sandbox to start]
-    #[arg(long, env = "RENTONCE_WEBHOOK_URL", value_delimiter = ',', value_parser = http_url)]
-    pub webhook_url: Vec<Url>,
-    /// The secret to sign events with
-    #[arg(long, env = "RENTONCE_WEBHOOK_SECRET", hide_env_values = true, default_value = SANDBOX_SECRET)]
-    pub webhook_secret: String,
-}
-
-pub const SANDBOX_KEY: &str = "sk_test_sandbox";
-pub const SANDBOX_SECRET: &str = "whsec_sandbox";
 
 pub fn span(text: &str) -> Result<Duration, &'static str> {
     let span = humantime::parse_duration(text.trim()).ok();

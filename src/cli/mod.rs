@@ -1,14 +1,13 @@
 //! The commands.
 
-mod check;
 mod flags;
 mod oneshot;
 mod open;
 mod output;
-mod own_sandbox;
-mod proxy;
 mod recovery;
-mod servers;
+#[cfg(feature = "sandbox")]
+mod sandbox;
+mod serve;
 mod unplaced;
 
 use std::path::PathBuf;
@@ -20,22 +19,20 @@ use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use self::flags::{
-    FakeFlags, GatewayFlags, JobFlags, RetentionFlag, SandboxFlags, ServeFlags, StoreFlags,
-};
+use self::flags::{GatewayFlags, JobFlags, RetentionFlag, ServeFlags, StoreFlags};
 use self::output::Failure;
 use crate::models::pause::Cause;
 
 /// A rent-payment API in which no retry, race or crash charges anyone twice.
-///
-/// With no command, it runs the sandbox.
+#[cfg_attr(feature = "sandbox", doc = "", doc = "With no command, it runs the sandbox.")]
 #[derive(Parser)]
 #[command(name = "rentonce", version, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[cfg(feature = "sandbox")]
     #[command(flatten)]
-    sandbox: SandboxFlags,
+    sandbox: sandbox::SandboxFlags,
     /// The least serious lines to log: error, warn, info or debug
     #[arg(long, env = "RENTONCE_LOG_LEVEL", default_value = "info", global = true)]
     log_level: Level,
@@ -43,17 +40,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the API with the fake gateway, the playground and a demo lease
-    Sandbox(SandboxFlags),
+    #[cfg(feature = "sandbox")]
+    #[command(flatten)]
+    Sandbox(sandbox::Command),
     /// Run the API and its worker
-    Serve(ServeFlags),
-    /// Run the fake gateway alone
-    Gateway(FakeFlags),
-    /// Test a client's retries, or a server's idempotency keys
-    #[command(subcommand)]
-    Check(check::Check),
-    /// Put the faults and the journal in front of any HTTP API
-    Proxy(proxy::ProxyFlags),
+    Serve(Box<ServeFlags>),
     /// Manage accounts
     #[command(subcommand)]
     Accounts(Accounts),
@@ -171,9 +162,16 @@ pub fn run() -> ExitCode {
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
-    let command = cli.command.unwrap_or(Command::Sandbox(cli.sandbox));
-    let _flushes_the_log =
-        start_logging(cli.log_level, matches!(command, Command::Sandbox(_) | Command::Gateway(_)));
+    #[cfg(feature = "sandbox")]
+    let (command, for_people) = {
+        let default = Command::Sandbox(sandbox::Command::Sandbox(Box::new(cli.sandbox)));
+        let command = cli.command.unwrap_or(default);
+        let for_people = matches!(command, Command::Sandbox(_));
+        (command, for_people)
+    };
+    #[cfg(not(feature = "sandbox"))]
+    let (command, for_people) = (cli.command.ok_or("give a command. See --help")?, false);
+    let _flushes_the_log = start_logging(cli.log_level, for_people);
     let result = run_command(command).await;
     open::checkpoint_before_exit().await;
     result
@@ -181,11 +179,9 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Failure> {
 
 async fn run_command(command: Command) -> Result<ExitCode, Failure> {
     match command {
-        Command::Sandbox(flags) => servers::sandbox(flags).await?,
-        Command::Serve(flags) => servers::serve(flags).await?,
-        Command::Gateway(flags) => servers::gateway(flags).await?,
-        Command::Proxy(flags) => proxy::run(flags).await?,
-        Command::Check(check) => return check::run(check).await,
+        #[cfg(feature = "sandbox")]
+        Command::Sandbox(command) => return sandbox::run(command).await,
+        Command::Serve(flags) => serve::serve(*flags).await?,
         Command::Accounts(Accounts::Create { name, store }) => {
             oneshot::create_account(name, &store).await?;
         }

@@ -11,7 +11,6 @@ use super::output::{Failure, say};
 use crate::clock::Moment;
 use crate::db::{AccountId, Connection, UserId};
 use crate::http::Name;
-use crate::idempotency;
 use crate::jobs::audit;
 use crate::models::pause;
 use crate::models::token::{self, Token};
@@ -47,7 +46,7 @@ fn issue_token(conn: &mut Connection, user: &User, now: Moment) -> diesel::Query
 
 pub async fn prune_keys(store: &StoreFlags, retention: &RetentionFlag) -> Result<(), Failure> {
     let Store { db, clock, .. } = store.open(IfNew::Undecided).await?;
-    let pruned = idempotency::prune(&db, clock.now() - retention.key_retention).await?;
+    let pruned = db.prune_keys(clock.now().utc() - retention.key_retention).await?;
     say(format_args!("expired keys deleted: {pruned}"));
     Ok(())
 }

@@ -7,11 +7,10 @@ use std::time::Duration;
 use super::flags::{GatewayFlags, JobFlags, StoreFlags};
 use super::output::Failure;
 use crate::clock::{Clock, Moment};
-use crate::db::{self, Database, Tables, Whereabouts, facts};
+use crate::db::{self, Database, Whereabouts, facts};
 use crate::gateway::{Gateway, is_live};
 use crate::http::client;
 use crate::jobs::worker::{Settings, Worker};
-use crate::sandbox;
 use crate::workflows::context::Context;
 use crate::workflows::error::Error;
 use crate::workflows::identity::Identity;
@@ -32,12 +31,14 @@ pub struct Store {
     pub clock: Clock,
     pub is_sandbox: bool,
     pub identity: Identity,
+    /// Whether this process runs the fake gateway itself, which then needs no proof of its account.
+    pub has_own_gateway: bool,
 }
 
 /// What a new database becomes. It keeps that mode for good.
 #[derive(Clone, Copy)]
 pub enum IfNew {
-    Sandbox(Option<sandbox::clock::Target>),
+    Sandbox(Option<Moment>),
     Live,
     Undecided,
 }
@@ -72,7 +73,7 @@ impl StoreFlags {
             Some(_) => "Check --database-url. A sound copy is made by `rentonce backup`",
             None => "Check --database-url, and that the server is running",
         };
-        let db = Database::open_with(self.url(), self.pool_size.into(), Tables::All).await;
+        let db = Database::open(self.url(), self.pool_size.into()).await;
         let db = db.map_err(|error| format!("{error}. {hint}"))?;
         // A plain copy of a file that was being written can be torn.
         let same = db.clone();
@@ -83,21 +84,29 @@ impl StoreFlags {
         whole.await.map_err(|error| format!("cannot open the database: {error}. {hint}"))?;
         OPENED.get_or_init(|| db.clone());
         let is_sandbox = mode_of(&db, if_new).await?.as_deref() == Some(SANDBOX);
-        let clock = match if_new {
-            _ if !is_sandbox => Clock::default(),
-            IfNew::Sandbox(now) => {
-                let start = now.unwrap_or(sandbox::clock::Target(Moment::real()));
-                sandbox::clock::restore(&db, Some(start)).await?
-            }
-            _ => sandbox::clock::restore(&db, None).await?,
-        };
+        let clock = if is_sandbox { sandbox_clock(&db, if_new).await? } else { Clock::default() };
         let (known, now) = (db.read(Identity::load).await?, clock.now());
         let identity = match known {
             Some(identity) => identity,
             None => db.write(move |conn| Identity::establish(conn, now)).await?,
         };
-        Ok(Store { db, clock, is_sandbox, identity })
+        Ok(Store { db, clock, is_sandbox, identity, has_own_gateway: false })
     }
+}
+
+/// A sandbox's clock carries on from where it was last set.
+#[cfg(feature = "sandbox")]
+async fn sandbox_clock(db: &Database, if_new: IfNew) -> Result<Clock, Failure> {
+    let start = match if_new {
+        IfNew::Sandbox(start) => Some(start.unwrap_or_else(Moment::real).utc()),
+        IfNew::Live | IfNew::Undecided => None,
+    };
+    Ok(crate::sandbox::clock::restore(db, start.map(rentonce_fake_gateway::ClockTime)).await?)
+}
+
+#[cfg(not(feature = "sandbox"))]
+async fn sandbox_clock(_: &Database, _: IfNew) -> Result<Clock, Failure> {
+    Err("this database is a sandbox's, and this build has no sandbox".into())
 }
 
 /// Only a new database is written to, so that a start does not wait for a busy server's lock.
@@ -161,12 +170,16 @@ impl GatewayFlags {
 
 impl JobFlags {
     pub async fn start(&self, store: Store) -> Result<(Context, Worker), Failure> {
+        let has_own_gateway = store.has_own_gateway;
         let mut cx = Context { claim_timeout: self.claim_timeout, ..self.gateway.context(store)? };
         if self.allow_private_webhooks {
             cx.webhook_client = WebhookClient::new(self.gateway.gateway_timeout, true)?;
         }
         let sms = self.sms_provider()?;
         pausing::check(&cx).await?;
+        if has_own_gateway {
+            gateway_account::accept(&cx, None).await?;
+        }
         // If the gateway cannot say now, each sweep asks again, and until then nothing is sent.
         let account = tokio::time::timeout(Duration::from_secs(3), gateway_account::check(&cx));
         if let Ok(Err(refusal @ Error::WrongGateway(_))) = account.await {

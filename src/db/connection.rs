@@ -12,24 +12,6 @@ use super::address::is_postgres;
 use super::errors::{Cause, unavailable};
 
 /// A Diesel connection to PostgreSQL or SQLite.
-///
-/// Pass it to Diesel queries as you would any connection. Diesel's enum lacks `ON CONFLICT`,
-/// `FOR UPDATE` and each backend's own types, so for those, match on it:
-///
-/// ```
-/// use diesel::prelude::*;
-/// use rentonce::Connection;
-///
-/// diesel::table! { tags (name) { name -> Text } }
-///
-/// fn add_tag(conn: &mut Connection, name: &str) -> QueryResult<usize> {
-///     let insert = diesel::insert_into(tags::table).values(tags::name.eq(name));
-///     match conn {
-///         Connection::Postgres(conn) => insert.on_conflict_do_nothing().execute(conn),
-///         Connection::Sqlite(conn) => insert.on_conflict_do_nothing().execute(conn),
-///     }
-/// }
-/// ```
 #[derive(diesel::MultiConnection)]
 pub enum Connection {
     /// For production, and for several processes.

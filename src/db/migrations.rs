@@ -1,6 +1,5 @@
 //! The embedded migrations, which run whenever a database is opened.
 
-use diesel::backend::Backend;
 use diesel::connection::SimpleConnection;
 use diesel::migration::{Migration, MigrationName, MigrationSource, Result};
 use diesel::prelude::*;
@@ -23,22 +22,12 @@ const POSTGRES_LOCK: &str = "
 /// The process that holds the write lock may be running a long migration itself.
 const SQLITE_PATIENCE: &str = "PRAGMA busy_timeout = 600000; PRAGMA cache_size = -8192;";
 
-/// Which tables a database needs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tables {
-    /// Only the middleware's: those of the migrations with `idempotency` in their name.
-    Keys,
-    All,
-    /// None of ours. The owner creates its own.
-    None,
-}
-
 diesel::table! {
     #[sql_name = "__diesel_schema_migrations"]
     applied (version) { version -> Text }
 }
 
-pub(super) fn run(conn: &mut Connection, tables: Tables) -> Result<()> {
+pub(super) fn run(conn: &mut Connection) -> Result<()> {
     // Nearly always none is due. Then a start must not wait for a busy server's write lock, nor
     // need the right to create tables, as Diesel's own way of asking does. If looking fails, the
     // database is new, and the lock decides who sets it up.
@@ -47,7 +36,7 @@ pub(super) fn run(conn: &mut Connection, tables: Tables) -> Result<()> {
     let is_applied =
         |migration: &dyn MigrationName| applied.contains(&migration.version().to_string());
     let known: Vec<Box<dyn Migration<Sqlite>>> = SQLITE.migrations()?;
-    if known.iter().all(|it| is_applied(it.name()) || !tables.include(it.name())) {
+    if known.iter().all(|it| is_applied(it.name())) {
         return Ok(());
     }
     if let Connection::Sqlite(conn) = conn {
@@ -56,30 +45,10 @@ pub(super) fn run(conn: &mut Connection, tables: Tables) -> Result<()> {
     let migrated = conn.write(|conn| match conn {
         Connection::Postgres(conn) => {
             conn.batch_execute(POSTGRES_LOCK)?;
-            run_due(conn, POSTGRES, tables)
+            conn.run_pending_migrations(POSTGRES).map(drop)
         }
-        Connection::Sqlite(conn) => run_due(conn, SQLITE, tables),
+        Connection::Sqlite(conn) => conn.run_pending_migrations(SQLITE).map(drop),
     });
     let hint = "A new release must first be started by whoever owns the tables";
     Ok(migrated.map_err(|error| format!("its tables could not be set up: {error}. {hint}"))?)
-}
-
-fn run_due<B: Backend>(
-    conn: &mut impl MigrationHarness<B>,
-    source: EmbeddedMigrations,
-    tables: Tables,
-) -> Result<()> {
-    let mut due = conn.pending_migrations(source)?;
-    due.retain(|migration| tables.include(migration.name()));
-    conn.run_migrations(&due).map(drop)
-}
-
-impl Tables {
-    fn include(self, migration: &dyn MigrationName) -> bool {
-        match self {
-            Self::Keys => migration.to_string().contains("idempotency"),
-            Self::All => true,
-            Self::None => false,
-        }
-    }
 }

@@ -7,9 +7,9 @@ use diesel::prelude::*;
 use diesel::sql_types::Text;
 
 use super::connection::Connection;
+use super::database::Database;
 use super::errors::unavailable;
 use super::facts;
-use super::pool::Database;
 
 const FACT: &str = "place";
 
@@ -28,7 +28,7 @@ const SQLITE_EPOCH: &str = "concat_ws(' ', (SELECT schema_version FROM pragma_sc
     (SELECT value FROM facts WHERE name = 'database_id'))";
 
 /// No restore takes less than this, so a busy server need not look again sooner.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+const BETWEEN_CHECKS: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Whereabouts {
@@ -97,8 +97,8 @@ impl Database {
 
     /// Counts a lost connection if the database may have been replaced since the last look. A quiet
     /// server would not notice otherwise: its next connection is new, and works.
-    pub(crate) async fn look_for_replacement(&self) -> QueryResult<()> {
-        if self.last_look().as_ref().is_some_and(|(at, _)| at.elapsed() < BETWEEN_LOOKS) {
+    pub(crate) async fn notice_replacement(&self) -> QueryResult<()> {
+        if self.last_epoch().as_ref().is_some_and(|(at, _)| at.elapsed() < BETWEEN_CHECKS) {
             return Ok(());
         }
         let asked = Instant::now();
@@ -107,7 +107,7 @@ impl Database {
             Connection::Sqlite(_) => text(conn, SQLITE_EPOCH),
         });
         let epoch = epoch.await?;
-        let mut last = self.last_look();
+        let mut last = self.last_epoch();
         if last.as_ref().is_some_and(|(_, before)| *before != epoch) {
             self.count_lost_connection();
         }

@@ -16,7 +16,7 @@ impl From<Option<BTreeMap<String, String>>> for Metadata {
     }
 }
 
-/// These names are a stored format. The first release wrote only the first four.
+/// These names are a stored format. Format 1 wrote only the first four.
 impl Metadata {
     pub const PAYMENT_ID: &str = "payment_id";
     pub const REFUND_ID: &str = "refund_id";

@@ -8,11 +8,6 @@ pub const HEADER: &str = "stripe-signature";
 /// How far a signature's time may be from ours. It limits the replay of a captured request.
 const TOLERANCE_SECONDS: u64 = 300;
 
-pub fn sign(secret: &str, unix: i64, body: &[u8]) -> String {
-    let mac = mac(secret, &unix.to_string(), body);
-    format!("t={unix},v1={}", hex::encode(mac.finalize().into_bytes()))
-}
-
 pub fn verify(secret: &str, header: &str, body: &[u8], now_unix: i64) -> Result<(), &'static str> {
     let items = || header.split(',').filter_map(|item| item.trim().split_once('='));
     let (_, time) = items().find(|(name, _)| *name == "t").ok_or("has no time")?;
@@ -37,13 +32,9 @@ mod tests {
     use super::*;
 
     const BODY: &[u8] = br#"{"id":"evt_1","object":"event"}"#;
+    /// What the official SDK makes of `BODY` at `T`.
     const V1: &str = "v1=4c15fb2a43f93ef61eaa3e0893866d57cad9cad4223242cfb96f362480cb4021";
     const T: i64 = 1_700_000_000;
-
-    #[test]
-    fn it_signs_as_the_official_sdk_does() {
-        assert_eq!(sign("whsec_test", T, BODY), format!("t={T},{V1}"));
-    }
 
     #[test]
     fn any_matching_v1_passes_within_the_tolerance() {

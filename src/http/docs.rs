@@ -1,5 +1,8 @@
 //! `/docs`: Swagger UI, in a page of our own that fits a phone and follows the colour scheme.
 
+use std::cell::LazyCell;
+use std::rc::Rc;
+
 use actix_web::HttpResponse;
 use actix_web::http::header::CACHE_CONTROL;
 use actix_web::web::{self, Bytes, ServiceConfig};
@@ -28,9 +31,9 @@ pub fn configure(config: &mut ServiceConfig) {
     config.service(SwaggerUi::new("/docs/{_:.*}").config(settings));
 }
 
-/// Serves an OpenAPI document as it is.
-pub fn publish(config: &mut ServiceConfig, document: &Value) {
-    let text = Bytes::from(document.to_string());
+/// Serves an OpenAPI document, which is made when it is first asked for.
+pub fn publish(config: &mut ServiceConfig, document: fn() -> Value) {
+    let text = Rc::new(LazyCell::new(move || Bytes::from(document().to_string())));
     config.service(web::resource("/openapi.json").get(move || std::future::ready(json(&text))));
 }
 

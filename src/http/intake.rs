@@ -16,7 +16,7 @@ use actix_web::{Error, HttpMessage};
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
 
-use super::limits::{Admission, Place};
+use super::limits::{Admission, Permit};
 use super::problem::Problem;
 
 pub const MAX_BODY_BYTES: usize = 256 * 1024;
@@ -97,9 +97,9 @@ pub async fn take_in(request: &mut ServiceRequest, admission: &Admission) -> Res
         if let Some(body) = reading.as_mut().now_or_never() {
             body
         } else {
-            let place = request.extensions_mut().remove::<Place>().map(drop);
+            let permit = request.extensions_mut().remove::<Permit>().map(drop);
             let body = reading.await;
-            body.and_then(|body| place.map_or(Ok(()), |()| admission.seat(request)).map(|()| body))
+            body.and_then(|body| permit.map_or(Ok(()), |()| admission.seat(request)).map(|()| body))
         }
     };
     unread.set(Some(stream));

@@ -14,18 +14,19 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::problem::Problem;
 use crate::db::UserId;
 
-pub(super) type Place = OwnedSemaphorePermit;
+/// Lets one request run.
+pub(super) type Permit = OwnedSemaphorePermit;
 
-/// A fixed number of places for running requests. There is no queue for them.
+/// A fixed number of permits for running requests. There is no queue for them.
 #[derive(Clone)]
 pub struct Admission {
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     count: u32,
 }
 
 impl Admission {
     pub fn new(count: u32) -> Self {
-        Self { places: Arc::new(Semaphore::new(count as usize)), count }
+        Self { permits: Arc::new(Semaphore::new(count as usize)), count }
     }
 
     pub async fn admit(
@@ -43,22 +44,22 @@ impl Admission {
         }
     }
 
-    /// Kept in the request, the place stays taken while a handler outlives its client.
+    /// Kept in the request, the permit stays taken while a handler outlives its client.
     pub(super) fn seat(&self, request: &ServiceRequest) -> Result<(), Problem> {
-        let place = self.places.clone().try_acquire_owned().map_err(|_| Problem::full())?;
-        request.extensions_mut().insert::<Place>(place);
+        let permit = self.permits.clone().try_acquire_owned().map_err(|_| Problem::full())?;
+        request.extensions_mut().insert::<Permit>(permit);
         Ok(())
     }
 
     /// Admits no more requests, and returns when the running ones have ended.
     pub async fn drain(&self) {
-        // The semaphore is fair: from here on, each place that comes free goes to this call.
-        let _all = self.places.acquire_many(self.count).await;
-        self.places.close();
+        // The semaphore is fair: from here on, each permit that comes free goes to this call.
+        let _all = self.permits.acquire_many(self.count).await;
+        self.permits.close();
     }
 }
 
-/// So many of one user's requests can be open at once, which leaves most places for the others.
+/// So many of one user's requests can be open at once, which leaves most permits for the others.
 const MAX_OPEN_FOR_A_USER: usize = 64;
 
 /// Limits for each user, in this process: requests a second, and requests that are open at once.

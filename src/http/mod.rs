@@ -19,7 +19,7 @@ pub mod upgrade;
 mod url;
 pub mod watch;
 
-pub use answer::{Answer, REPLAYED};
+pub use answer::{copy_body, created, ok};
 pub use endpoint::{Access, Endpoint, Keys};
 pub use input::{Changes, Json, OptionalJson, Path, Query, present};
 pub use intake::{MAX_BODY_BYTES, read_body, restore_body};

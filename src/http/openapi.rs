@@ -16,11 +16,12 @@ const ABOUT: &str = "A rent-payment API in which no retry, race or crash charges
     Money is an integer in minor units.";
 
 pub fn document(endpoints: &[Endpoint]) -> Value {
-    let mut paths = json!({});
+    let (mut paths, mut problems) = (json!({}), Map::new());
     let mut schemas = json!({ "Problem": problem_schema(), "PageSize": PageSize::schema() });
     schemas["Order"] = json!(Order::schema());
     for endpoint in endpoints {
-        paths[endpoint.path][endpoint.method.as_str().to_lowercase()] = operation(endpoint);
+        paths[endpoint.path][endpoint.method.as_str().to_lowercase()] =
+            operation(endpoint, &mut problems);
         for (name, schema) in &endpoint.description.schemas {
             schemas[name] = json!(schema);
         }
@@ -30,13 +31,14 @@ pub fn document(endpoints: &[Endpoint]) -> Value {
         "info": { "title": "Rentonce", "version": env!("CARGO_PKG_VERSION"), "description": ABOUT },
         "paths": paths,
         "components": {
+            "responses": problems,
             "schemas": schemas,
             "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
         },
     })
 }
 
-fn operation(endpoint: &Endpoint) -> Value {
+fn operation(endpoint: &Endpoint, problems: &mut Map<String, Value>) -> Value {
     let who = match endpoint.access {
         Access::Anyone => "Needs no token.",
         Access::Manager => "For managers.",
@@ -52,7 +54,7 @@ fn operation(endpoint: &Endpoint) -> Value {
         "description": who,
         "tags": [group.unwrap_or("service")],
         "parameters": parameters(endpoint),
-        "responses": responses(endpoint),
+        "responses": responses(endpoint, problems),
     });
     if endpoint.access != Access::Anyone {
         operation["security"] = json!([{ "token": [] }]);
@@ -86,7 +88,8 @@ fn parameters(endpoint: &Endpoint) -> Vec<Value> {
     ids.chain(endpoint.description.query.iter().cloned()).chain(key).collect()
 }
 
-fn responses(endpoint: &Endpoint) -> Map<String, Value> {
+/// Most routes have the same problems, so each is put in `problems` once, and referred to.
+fn responses(endpoint: &Endpoint, problems: &mut Map<String, Value>) -> Map<String, Value> {
     let mut responses = Map::new();
     for (status, content) in &endpoint.description.answers {
         let reason = status.parse().ok().and_then(|status: StatusCode| status.canonical_reason());
@@ -99,12 +102,19 @@ fn responses(endpoint: &Endpoint) -> Map<String, Value> {
             { "$ref": "#/components/schemas/Problem" },
             { "properties": { "code": { "enum": codes } } },
         ] });
+        let headers = headers(endpoint, &status.to_string());
+        let ending = if headers.contains_key("Idempotent-Replayed") { "-replayable" } else { "" };
+        let name = format!("{status}.{}{ending}", codes.join("."));
         let response = json!({
             "description": format!("`{}`", codes.join("`, `")),
             "content": { Problem::MEDIA_TYPE: { "schema": schema } },
-            "headers": headers(endpoint, &status.to_string()),
+            "headers": headers,
         });
-        responses.insert(status.to_string(), response);
+        responses.insert(
+            status.to_string(),
+            json!({ "$ref": format!("#/components/responses/{name}") }),
+        );
+        problems.insert(name, response);
     }
     responses
 }

@@ -12,19 +12,8 @@ use serde_json::{Map, Value};
 
 /// An error that answers as `application/problem+json`.
 ///
-/// Return it from a handler, or use `?` on a Diesel result. A database that is away or busy
-/// becomes 503, and any other error, such as a broken constraint or a mistake in SQL, becomes
-/// 500. Both hide their cause from the client and log it through
-/// `tracing`, so install a subscriber to see it. A 409, 429 or 503 carries `Retry-After: 1`.
-///
-/// ```
-/// use actix_web::http::StatusCode;
-/// use rentonce::Problem;
-///
-/// let problem = Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "sold_out", "None are left.")
-///     .with("item", "kettle");
-/// assert_eq!(problem.to_string(), "sold_out: None are left.");
-/// ```
+/// A database that is away or busy becomes 503, and any other database error becomes 500. Both hide
+/// their cause from the client, and log it. A 409, 429 or 503 carries `Retry-After`.
 #[derive(Debug)]
 pub struct Problem {
     status: StatusCode,
@@ -111,10 +100,6 @@ impl Problem {
     fn because(mut self, cause: impl fmt::Display) -> Self {
         self.cause = Some(cause.to_string());
         self
-    }
-
-    pub(crate) fn code(&self) -> &'static str {
-        self.code
     }
 
     pub(super) fn body(&self) -> String {

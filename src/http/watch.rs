@@ -11,9 +11,10 @@ use serde_json::Value;
 use tracing::Instrument;
 use uuid::Uuid;
 
-use super::answer::{Answer, REPLAYED};
+use super::answer::copy_body;
 use super::problem::Problem;
 use crate::metrics::METRICS;
+use rentonce_idempotency::REPLAYED;
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
@@ -64,16 +65,15 @@ pub async fn only_problems(
     let Some(problem) = problem else { return Ok(response) };
     let response = response.map_body(|head, _| {
         head.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(Problem::MEDIA_TYPE));
-        BoxBody::new(Answer::from(&problem).body)
+        BoxBody::new(problem.body())
     });
     with_link(response).await
 }
 
-/// Gives a problem the `type` that explains its code. It is added here, because other apps use
-/// [`Problem`] too, and have no such page.
+/// Gives a problem the `type` that explains its code.
 async fn with_link(response: ServiceResponse) -> Result<ServiceResponse, Error> {
-    let (response, answer) = Answer::copy_of(response).await?;
-    let Ok(Value::Object(mut problem)) = serde_json::from_slice(&answer.body) else {
+    let (response, body) = copy_body(response).await?;
+    let Ok(Value::Object(mut problem)) = serde_json::from_slice(&body) else {
         return Ok(response);
     };
     let code = problem.get("code").and_then(Value::as_str).unwrap_or_default();

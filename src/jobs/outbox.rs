@@ -1,6 +1,5 @@
 //! The outbox's job. Each receiver has a lane of its own, so one that is dead or slow delays no other.
 
-use std::cell::Cell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
@@ -9,8 +8,7 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::RwLock;
 
 use super::drain::Run;
-use crate::db::{AccountId, Connection, EndpointId};
-use crate::models::due::Batch;
+use crate::db::{AccountId, EndpointId};
 use crate::models::message;
 use crate::models::webhook_endpoint::{self, WebhookEndpoint};
 use crate::workflows::context::Context;
@@ -92,8 +90,8 @@ impl Outbox<'_> {
 
     fn job(&self, lane: Lane) -> Run<'_> {
         match lane {
-            Lane::Texts => Run { cx: self.cx, job: "messages", width: self.width },
-            Lane::Webhooks(..) => Run { cx: self.cx, job: "webhooks", width: LANE_WIDTH },
+            Lane::Texts => Run::new(self.cx, "messages", self.width),
+            Lane::Webhooks(..) => Run::new(self.cx, "webhooks", LANE_WIDTH),
         }
     }
 
@@ -120,7 +118,7 @@ impl Outbox<'_> {
         let failures = async {
             let Lane::Webhooks(id, account) = lane else {
                 return match self.sms {
-                    Some(sms) => drain(&run, sms, None, Duration::MAX).await,
+                    Some(sms) => deliver_all(&run, sms, None, Duration::MAX).await,
                     None => Ok(0),
                 };
             };
@@ -135,26 +133,31 @@ impl Outbox<'_> {
                 return Ok(0);
             };
             let receiver = Receiver { client: &cx.webhook_client, endpoint };
-            drain(&run, &receiver, Some(id), longest).await
+            deliver_all(&run, &receiver, Some(id), longest).await
         };
         failures.await.unwrap_or_else(|error| run.failed(&"all", &error))
     }
 }
 
 /// Tries each of a receiver's due messages once, and starts no try after `longest`.
-async fn drain(
+async fn deliver_all(
     run: &Run<'_>,
     channel: &impl Channel,
     endpoint: Option<EndpointId>,
     longest: Duration,
 ) -> Result<usize> {
-    let (cx, has_stopped, mut failures) = (run.cx, Cell::new(false), 0);
-    let began = Instant::now();
-    let try_one = async |id: &_| {
-        let tried =
-            if has_stopped.get() { None } else { outbox::deliver(cx, channel, *id).await? };
+    let (cx, began) = (run.cx, Instant::now());
+    let sweep_if_behind = async || {
+        if cx.freshness.caught_up(&cx.db).is_none() {
+            // It may show that these are old books, whose messages have gone out already.
+            reconcile::sweep_briefly(cx).await;
+        }
+        Ok(())
+    };
+    let try_one = async |id, ()| {
+        let tried = outbox::deliver(cx, channel, id).await?;
         if tried.as_ref().is_some_and(Tried::ends_the_run) || began.elapsed() > longest {
-            has_stopped.set(true);
+            run.stop();
         }
         // A webhook's failure is its manager's to see. Only a text's is the operator's.
         match tried.filter(|_| endpoint.is_none()) {
@@ -165,17 +168,6 @@ async fn drain(
             _ => Ok(()),
         }
     };
-    let mut batch = Batch { now: cx.clock.now(), after: None };
-    while !has_stopped.get() {
-        let due =
-            cx.db.read(move |conn: &mut Connection| message::due(conn, endpoint, batch)).await?;
-        let Some(&last) = due.last() else { break };
-        if cx.freshness.caught_up(&cx.db).is_none() {
-            // It may show that these are old books, whose messages have gone out already.
-            reconcile::sweep_briefly(cx).await;
-        }
-        failures += run.each(due.into_iter().map(|(_, id)| id), try_one).await;
-        batch.after = Some(last);
-    }
-    Ok(failures)
+    run.drain(move |conn, batch| message::due(conn, endpoint, batch), sweep_if_behind, try_one)
+        .await
 }

@@ -8,17 +8,16 @@ use diesel::QueryResult;
 use futures_util::future::join_all;
 use tokio::sync::RwLock;
 
-use super::drain::{LoadDue, Run};
+use super::drain::Run;
 use super::outbox::Outbox;
 use crate::clock::HOUR;
-use crate::db::LeaseId;
-use crate::idempotency;
+use crate::db::{Connection, LeaseId};
+use crate::models::due::{Batch, Due};
 use crate::models::lease::{self, LockedLease, with_lock};
 use crate::models::payment::{self, Payment};
 use crate::models::refund::{self, Refund};
 use crate::models::sweep_cursor::SweepCursor;
-use crate::models::unplaced::{self, Reason, Unplaced};
-use crate::models::{autopay as autopays, event, gateway_event, message};
+use crate::models::{autopay as autopays, event, gateway_event, message, unplaced};
 use crate::workflows::context::Context;
 use crate::workflows::error::Result;
 use crate::workflows::freshness::Swept;
@@ -106,7 +105,7 @@ impl Worker {
     async fn checkpoint_forever(&self) {
         loop {
             if let Err(error) = self.cx.db.checkpoint().await {
-                Run { cx: &self.cx, job: "checkpoint", width: 1 }.failed(&"the log", &error.into());
+                Run::new(&self.cx, "checkpoint", 1).failed(&"the log", &error.into());
             }
             tokio::time::sleep(BETWEEN_CHECKPOINTS).await;
         }
@@ -146,8 +145,8 @@ impl Worker {
 
     async fn run(&self, job: Job, name: &'static str) -> usize {
         let (cx, no_sweep) = (&self.cx, async || Ok(()));
-        let run = Run { cx, job: name, width: self.settings.width };
-        let on_database = Run { width: DATABASE_WIDTH, ..run };
+        let run = Run::new(cx, name, self.settings.width);
+        let on_database = Run::new(cx, name, DATABASE_WIDTH);
         let mut last = None;
         let sweep = async || sweep_unless_recent(cx, &mut last).await;
         if matches!(job, Job::Payments | Job::Refunds | Job::Autopay | Job::Fees) {
@@ -160,7 +159,10 @@ impl Worker {
         let failures = match job {
             Job::Sweep => reconcile::sweep(cx).await.map(|_| 0),
             Job::LateEvents => reconcile::reread_events(cx).await.map(|()| 0),
-            Job::Unplaced => retry_unplaced(&run).await,
+            Job::Unplaced => {
+                let retry = async |id, ()| reconcile::retry_failed(cx, id).await;
+                run.drain(unplaced::failed, no_sweep, retry).await
+            }
             Job::Payments => follow_up_all::<Payment>(&run, payment::due).await,
             Job::Refunds => follow_up_all::<Refund>(&run, refund::due).await,
             Job::Rent => {
@@ -183,7 +185,7 @@ impl Worker {
 
     async fn prune(&self) -> Result<()> {
         let (db, now) = (&self.cx.db, self.cx.clock.now());
-        idempotency::prune(db, now - self.settings.key_retention).await?;
+        db.prune_keys(now.utc() - self.settings.key_retention).await?;
         while db.execute(move |conn| gateway_event::prune(conn, now)).await? > 0 {}
         while db.execute(move |conn| event::prune(conn, now)).await? > 0 {}
         Ok(db.execute(move |conn| message::prune(conn, now)).await.map(drop)?)
@@ -196,6 +198,8 @@ async fn sweep_unless_recent(cx: &Context, last: &mut Option<Swept>) -> Result<S
         _ => Ok(*last.insert(reconcile::sweep(cx).await?)),
     }
 }
+
+type LoadDue<Id> = fn(&mut Connection, Batch<Id>) -> QueryResult<Vec<Due<Id>>>;
 
 /// With no sweep nothing is sent, but what has waited too long is still flagged for a manager.
 async fn follow_up_all<T: Transfer<Id: Display>>(
@@ -227,16 +231,4 @@ async fn on_lease(
 ) -> Result<()> {
     let now = cx.clock.now();
     Ok(cx.db.write(move |conn| with_lock(conn, id, now, work)).await?)
-}
-
-async fn retry_unplaced(run: &Run<'_>) -> Result<usize> {
-    let (mut after, mut failures) = (String::new(), 0);
-    loop {
-        let page = run.cx.db.read(move |conn| unplaced::open_after(conn, &after)).await?;
-        let Some(last) = page.last() else { return Ok(failures) };
-        after = last.id.clone();
-        let failed = page.into_iter().filter(|one| one.reason == Reason::Failed);
-        let retry = async |one: &Unplaced| reconcile::retry_failed(run.cx, one.clone()).await;
-        failures += run.each(failed, retry).await;
-    }
 }

@@ -1,4 +1,4 @@
-//! Work that is due. There is no queue: a row has a time on it, and any process can take it up.
+//! Work that is due. There is no queue: a row has a time on it, and any process can do it.
 
 use crate::clock::Moment;
 

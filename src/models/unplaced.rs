@@ -5,6 +5,7 @@ use diesel::prelude::*;
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::due::{Batch, Due, load_due};
 use crate::clock::Moment;
 use crate::db::schema::unplaced;
 use crate::db::{Backend, Connection, LeaseId, TransferId, insert_if_absent, text_enum};
@@ -74,10 +75,16 @@ impl Unplaced {
     }
 }
 
-impl std::fmt::Display for Unplaced {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.id)
-    }
+/// Whether an object that carries this id of ours is listed. Then its money has moved, though no
+/// row shows that, and it must not be sent again.
+pub fn has_moved(conn: &mut Connection, id: impl Into<Uuid>) -> QueryResult<bool> {
+    Ok(Unplaced::carrying(conn, id.into())?.is_some())
+}
+
+/// Those whose booking failed, to be tried again.
+pub fn failed(conn: &mut Connection, batch: Batch<String>) -> QueryResult<Vec<Due<String>>> {
+    let failed = unplaced::settled_at.is_null().and(unplaced::reason.eq(Reason::Failed));
+    load_due!(conn, batch, unplaced::table.filter(failed), unplaced::created_at, unplaced::id)
 }
 
 /// A page of those that the operator has not settled, in the order of their ids.

@@ -98,7 +98,7 @@ pub fn count_tenants(
     Ok(found.load::<UserId>(conn)?.len())
 }
 
-/// The first user of a database of the first release, where ids begin with the time.
+/// The first user of a database of format 1, where ids begin with the time.
 pub fn first_id(conn: &mut Connection) -> QueryResult<Option<UserId>> {
     users::table.order(users::id).select(users::id).first(conn).optional()
 }

@@ -12,15 +12,14 @@ use serde_json::Value;
 
 use super::state::Sandbox;
 use crate::api::auth::Caller;
-use crate::clock::Moment;
 use crate::db::{AccountId, LeaseId, UserId};
 use crate::http::{MAX_BODY_BYTES, restore_body};
-use crate::idempotency::{Outcome, is_final};
-use crate::playground::exchange::{self, Handled, Stage, told_by};
-use crate::playground::failure::{failure, mark_of};
-use crate::playground::fault::{Action, Fault, RequestLine, Step};
-use crate::playground::journal::{Journal, Learned, Request, Seen};
-use crate::playground::socket;
+use rentonce_check::exchange::{self, Handled, Stage, told_by};
+use rentonce_check::failure::{failure, mark_of};
+use rentonce_check::fault::{Action, Fault, RequestLine, Step};
+use rentonce_check::journal::{Journal, Learned, Request, Seen, now};
+use rentonce_check::socket;
+use rentonce_idempotency::{Outcome, is_final};
 
 /// Between the claim and the handler.
 pub async fn inside_claim(
@@ -76,7 +75,11 @@ impl Visitor {
         let outcome = match Outcome::of(&response) {
             _ if mark_of(response.response()).is_some() => Seen::Failed,
             _ if line.is_read() => Seen::Executed,
-            outcome => outcome.as_str().parse().unwrap_or(Seen::Executed),
+            Outcome::Executed => Seen::Executed,
+            Outcome::Replayed => Seen::Replayed,
+            Outcome::InUse => Seen::InUse,
+            Outcome::Mismatch => Seen::Mismatch,
+            Outcome::Refused => Seen::Refused,
         };
         let (response, body) = response.into_parts().1.into_parts();
         // A stream, such as a CSV file, is passed on unread.
@@ -128,7 +131,7 @@ impl Stage for Visitor {
             let learned = match page {
                 None => Learned::Outcome,
                 Some(_) if asked_for_it || object["status"] == "failed" => {
-                    Learned::LookedUp(Reverse(Moment::real()))
+                    Learned::LookedUp(Reverse(now()))
                 }
                 Some(_) => Learned::Listed,
             };

@@ -1,21 +1,19 @@
-//! The sandbox: a fake gateway, scenarios, a movable clock and a web page. It puts the
-//! playground's faults and journal around the real service. Only the wiring imports it.
+//! The sandbox: scenarios, a movable clock and a web page. It wraps the real service from outside,
+//! with the faults and the journal of `rentonce-check`. Only the commands import it.
 
+mod addon;
 pub mod clock;
-pub mod docs;
-pub mod gateway;
+mod docs;
+mod key_rows;
 mod layers;
 mod openapi;
-pub mod origins;
-pub mod page;
-mod recent;
+mod page;
 mod remote;
 mod routes;
 pub mod scenario;
 mod settle;
 mod state;
 
-pub use layers::{inside_claim, outside_claim};
+pub use addon::SandboxAddon;
 pub use remote::Remote;
-pub use routes::endpoints;
 pub use state::Sandbox;

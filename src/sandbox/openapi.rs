@@ -2,30 +2,29 @@
 
 use serde_json::{Value, json};
 
-use crate::playground::failure::CODE;
+use rentonce_check::failure::CODE;
 
 /// Any route that takes a token can be failed by a fault, with any status and either body.
 pub fn describe_faults(document: &mut Value) {
-    let problem = "application/problem+json";
-    let paths = document["paths"].as_object_mut().into_iter().flatten();
-    for (path, item) in paths {
+    let schema = json!({ "allOf": [
+        { "$ref": "#/components/schemas/Problem" },
+        { "properties": { "code": { "enum": [] } } },
+    ] });
+    let problems = &mut document["components"]["responses"];
+    problems["fault"] = json!({
+        "description": "Any other status that a fault names",
+        "content": { "application/problem+json": { "schema": schema } },
+    });
+    problems.as_object_mut().into_iter().flat_map(|all| all.values_mut()).for_each(allow_fault);
+
+    for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
         for operation in item.as_object_mut().into_iter().flat_map(|item| item.values_mut()) {
             if path.starts_with("/sandbox/") {
                 operation["tags"] = json!(["sandbox"]);
+            } else if operation.get("security").is_some() {
+                operation["responses"]["default"] =
+                    json!({ "$ref": "#/components/responses/fault" });
             }
-            if operation.get("security").is_none() {
-                continue;
-            }
-            let schema = json!({ "allOf": [
-                { "$ref": "#/components/schemas/Problem" },
-                { "properties": { "code": { "enum": [] } } },
-            ] });
-            operation["responses"]["default"] = json!({
-                "description": "Any other status that a fault names",
-                "content": { problem: { "schema": schema } },
-            });
-            let responses = operation["responses"].as_object_mut().into_iter().flatten();
-            responses.for_each(|(_, response)| allow_fault(response));
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::clock::Moment;
 use crate::db::{AccountId, LeaseId};
 use crate::http::Problem;
 use crate::http::client::{self, NoTls};
-use crate::playground::fault::{Fault, LONGEST_MS, RequestLine, Step};
+use rentonce_check::fault::{Fault, LONGEST_MS, RequestLine, Step};
 
 pub struct Remote {
     http: reqwest::Client,

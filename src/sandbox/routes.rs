@@ -1,24 +1,24 @@
 //! The `/sandbox` routes.
 
-use std::collections::VecDeque;
-
 use actix_web::http::Method;
 use actix_web::web::Data;
 use serde_json::{Value, json};
 
 use super::clock::{self, Move};
+use super::key_rows::key_rows;
 use super::settle::{Settle, settle};
 use super::state::Sandbox;
 use super::{openapi, scenario};
-use crate::db::{AccountId, Connection};
+use crate::db::AccountId;
 use crate::http::Access::Anyone;
-use crate::http::{Answer, Endpoint, Json, Path, Problem};
-use crate::idempotency::{IdempotencyKey, Key};
-use crate::playground::fault::{Fault, Faults, Flaw};
-use crate::playground::journal::{Journal, Request};
-use crate::playground::report::Report;
-use crate::playground::script::{MAX_WAITING, Script, release_once_held};
+use crate::http::{Endpoint, Json, Path, Problem, created, ok};
+use rentonce_check::fault::{Fault, Faults, Flaw};
+use rentonce_check::journal::Journal;
+use rentonce_check::report::Report;
+use rentonce_check::script::{MAX_WAITING, Script, release_once_held};
+use rentonce_idempotency::Answer;
 
+/// The service's endpoints, and the sandbox's own.
 pub fn endpoints() -> Vec<Endpoint> {
     let now = json!({ "type": "string", "format": "date-time" });
     let integer = json!({ "type": "integer" });
@@ -44,7 +44,8 @@ pub fn endpoints() -> Vec<Endpoint> {
             .summary("Count the debits that the gateway has tried")
             .answers_with(200, json!({ "application/json": { "schema": integer } })),
     ];
-    let mut endpoints = vec![
+    let mut endpoints = crate::app::endpoints();
+    endpoints.extend([
         Endpoint::new(Method::POST, "/sandbox/scenarios", Anyone, create)
             .summary("Make an account in which two roommates owe rent")
             .answers_with(201, openapi::scenario()),
@@ -55,7 +56,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .summary("Move the clock forward, and do all the work that is then due")
             .body::<Move>()
             .answers_with(200, openapi::object(&json!({ "now": now, "failed_jobs": integer }))),
-    ];
+    ]);
     endpoints.extend(of_a_scenario.map(|endpoint| endpoint.refuses(404, "not_found")));
     endpoints
 }
@@ -65,7 +66,7 @@ async fn create(sandbox: Data<Sandbox>) -> Result<Answer, Problem> {
     let scenario = sandbox.cx.db.write(move |conn| scenario::create(conn, now)).await?;
     // A scenario is of use with the gateway down too, and queuing faults names the leases again.
     let _ = sandbox.gateway.extend(scenario.id, &sandbox.leases(scenario.id).await?, &[]).await;
-    Answer::created(&format!("/sandbox/scenarios/{}/journal", scenario.id), &scenario)
+    Ok(created(&format!("/sandbox/scenarios/{}/journal", scenario.id), &scenario))
 }
 
 fn flaw_in_sandbox(fault: &Fault) -> Option<Flaw> {
@@ -81,9 +82,9 @@ async fn queue_faults(
     let leases = sandbox.leases(id).await?;
     Fault::check_all(&faults, flaw_in_sandbox)?;
     if faults.len() > MAX_WAITING || !sandbox.gateway.extend(id, &leases, &faults).await? {
-        return Err(Script::too_many());
+        return Err(Script::too_many().into());
     }
-    Answer::ok(&json!({ "queued": faults.len() }))
+    Ok(ok(&json!({ "queued": faults.len() })))
 }
 
 async fn clear_faults(
@@ -91,7 +92,7 @@ async fn clear_faults(
     Path(id): Path<AccountId>,
 ) -> Result<Answer, Problem> {
     sandbox.leases(id).await?;
-    Answer::ok(&json!({ "cleared": sandbox.gateway.clear(id).await? }))
+    Ok(ok(&json!({ "cleared": sandbox.gateway.clear(id).await? })))
 }
 
 async fn release(sandbox: Data<Sandbox>, Path(id): Path<AccountId>) -> Result<Answer, Problem> {
@@ -99,11 +100,11 @@ async fn release(sandbox: Data<Sandbox>, Path(id): Path<AccountId>) -> Result<An
     let is_running = || sandbox.journals.peek(id.0, Journal::is_running).unwrap_or(false);
     let released =
         release_once_held(async || sandbox.gateway.release(id).await, is_running).await?;
-    Answer::ok(&json!({ "released": released }))
+    Ok(ok(&json!({ "released": released })))
 }
 
 async fn count(sandbox: Data<Sandbox>, Path(id): Path<AccountId>) -> Result<Answer, Problem> {
-    Answer::ok(&sandbox.gateway.count_debits(id, &sandbox.leases(id).await?).await?)
+    Ok(ok(&sandbox.gateway.count_debits(id, &sandbox.leases(id).await?).await?))
 }
 
 async fn journal(sandbox: Data<Sandbox>, Path(id): Path<AccountId>) -> Result<Answer, Problem> {
@@ -114,35 +115,11 @@ async fn journal(sandbox: Data<Sandbox>, Path(id): Path<AccountId>) -> Result<An
     };
     let requests = journal.requests.clone();
     rest.insert("keys".into(), sandbox.cx.db.read(move |conn| key_rows(conn, &requests)).await?);
-    Answer::ok(&Report::new(journal, rest.into()))
-}
-
-/// The rows of `idempotency_keys` that these requests used.
-fn key_rows(conn: &mut Connection, requests: &VecDeque<Request>) -> Result<Value, Problem> {
-    let mut rows = Vec::new();
-    let mut seen = std::collections::HashSet::new();
-    for request in requests.iter().filter(|request| seen.insert((request.user_id, &request.key))) {
-        let Some(Ok(key)) = request.key.clone().map(Key::try_from) else { continue };
-        let user = request.user_id.unwrap_or_default().to_string();
-        let Some(row) = IdempotencyKey::find(conn, &user, &key)? else {
-            continue;
-        };
-        let state = match (row.status, row.claim_token) {
-            (Some(_), _) => "finished",
-            (None, None) => "released",
-            (None, Some(_)) if row.is_running() => "running",
-            (None, Some(_)) => "abandoned",
-        };
-        let request_hash = hex::encode(&row.request_hash);
-        rows.push(json!({
-            "user_id": row.user_id, "key": row.key, "state": state, "status": row.status, "request_hash": request_hash,
-        }));
-    }
-    Ok(rows.into())
+    Ok(ok(&Report::new(journal, rest.into())))
 }
 
 async fn read_clock(sandbox: Data<Sandbox>) -> Result<Answer, Problem> {
-    Answer::ok(&json!({ "now": sandbox.cx.clock.now() }))
+    Ok(ok(&json!({ "now": sandbox.cx.clock.now() })))
 }
 
 async fn move_clock(
@@ -151,7 +128,8 @@ async fn move_clock(
 ) -> Result<Answer, Problem> {
     let (_alone, cx) = (sandbox.moving_clock.lock().await, &sandbox.cx);
     // The clock runs on after it is set, so asking for the same time again is not going back.
-    let earliest = clock::last_setting(&cx.db).await?.map_or(cx.clock.now(), |last| last.to.0);
+    let earliest =
+        clock::last_setting(&cx.db).await?.map_or(cx.clock.now().utc(), |last| last.to.0);
     if to.0 < earliest {
         let why = format!(
             "the clock only moves forward, and it is {}",
@@ -161,10 +139,10 @@ async fn move_clock(
     }
     // What is due already is done at the old time, as it would have been.
     sandbox.worker.run_due().await;
-    if to.0 > cx.clock.now() {
+    if to.0 > cx.clock.now().utc() {
         clock::set(&cx.db, &cx.clock, to).await?;
     }
     sandbox.gateway.set_clock(cx.clock.now()).await?;
     let failed_jobs = sandbox.worker.run_due().await;
-    Answer::ok(&json!({ "now": cx.clock.now(), "failed_jobs": failed_jobs }))
+    Ok(ok(&json!({ "now": cx.clock.now(), "failed_jobs": failed_jobs })))
 }

@@ -9,7 +9,8 @@ use utoipa::ToSchema;
 use super::state::Sandbox;
 use crate::db::schema::payments;
 use crate::db::{AccountId, text_enum};
-use crate::http::{Answer, Json, Path, Problem};
+use crate::http::{Json, Path, Problem, ok};
+use rentonce_idempotency::Answer;
 
 text_enum! {
     BankVerdict {
@@ -45,7 +46,7 @@ pub async fn settle(
         // A fault may have dropped the webhooks that would have told the service.
         failed_jobs += check_payments_now(&sandbox, id).await?;
     }
-    Answer::ok(&json!({ "failed_jobs": failed_jobs }))
+    Ok(ok(&json!({ "failed_jobs": failed_jobs })))
 }
 
 /// Has the worker take up the scenario's open payments at once. It returns how many jobs failed.

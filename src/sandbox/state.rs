@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
-use super::recent::Recent;
 use super::remote::Remote;
 use super::scenario;
 use crate::db::{AccountId, LeaseId};
 use crate::http::Problem;
 use crate::jobs::worker::Worker;
-use crate::playground::journal::Journal;
 use crate::workflows::context::Context;
+use rentonce_check::journal::Journal;
+use rentonce_check::recent::Recent;
 
 const MAX_SCENARIOS: usize = 1000;
 

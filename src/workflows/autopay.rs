@@ -12,7 +12,7 @@ use crate::db::{Connection, LeaseId, PaymentId, UserId};
 use crate::models::autopay::{self, Autopay};
 use crate::models::lease::{Lease, LockedLease, with_lock};
 use crate::models::payment::{self, Origin, Payment};
-use crate::models::unplaced::Unplaced;
+use crate::models::unplaced;
 use crate::models::user;
 use crate::models::{ended_method, entry, pause};
 use crate::rules::calendar::Period;
@@ -177,7 +177,7 @@ fn instalment(lease: &mut LockedLease<'_>, autopay: Autopay) -> QueryResult<Opti
 }
 
 fn was_made(conn: &mut Connection, id: PaymentId) -> QueryResult<bool> {
-    Ok(Payment::get(conn, id)?.is_some() || Unplaced::carrying(conn, id.0)?.is_some())
+    Ok(Payment::get(conn, id)?.is_some() || unplaced::has_moved(conn, id)?)
 }
 
 /// What is left for this tenant to pay of a period, after what they have paid by hand.

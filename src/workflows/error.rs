@@ -17,6 +17,9 @@ pub enum Error {
     /// A rule forbids it. `limit` names an amount that would have been allowed.
     #[error("{detail}")]
     Refused { code: &'static str, detail: String, limit: Option<(&'static str, i64)> },
+    /// It holds the middleware's refusal, because only that keeps this answer from being stored.
+    #[error("This key moved money before, and a manager has corrected the books for it.")]
+    KeySettledByHand(rentonce_idempotency::Refusal),
     /// The gateway may know of money that our books lack, so nothing can be decided from them.
     #[error("the books have not caught up with the gateway: {0}")]
     BooksBehind(String),

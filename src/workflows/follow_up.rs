@@ -14,8 +14,7 @@ use super::transfer::{Recorded, Transfer, begin_send, send_for_job};
 use crate::db::Connection;
 use crate::gateway::{NOT_THE_PAYERS_FAULT, Order, Outcome};
 use crate::models::lease::{LockedLease, with_lock};
-use crate::models::pause;
-use crate::models::unplaced::Unplaced;
+use crate::models::{pause, unplaced};
 
 /// A request's call to the gateway, made with no connection held. It makes none if the transfer
 /// has its outcome already, or may not be sent now.
@@ -79,8 +78,7 @@ fn begin_resend(
     row: &mut impl Transfer,
     swept: Option<Swept>,
 ) -> QueryResult<Option<Order>> {
-    // A sweep did find money with this id, and could not book it.
-    let is_found = Unplaced::carrying(lease.conn, row.id().into())?.is_some();
+    let is_found = unplaced::has_moved(lease.conn, row.id())?;
     let mut it = row.follow_up();
     *it.open_sends = (*it.open_sends).max(is_found.into());
     it.put_off(lease.now, cx.claim_timeout);

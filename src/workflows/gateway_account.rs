@@ -50,7 +50,13 @@ pub async fn check(cx: &Context) -> Result<()> {
     if !is_ours {
         return Err(Error::WrongGateway("it is of another account or mode than the books' own"));
     }
-    let accepted = Some(Remembered { key_digest, is_live, account_id: theirs.or(ours) });
+    accept(cx, theirs.or(ours)).await
+}
+
+/// Takes the key as the books' own from now on.
+pub async fn accept(cx: &Context, account_id: Option<String>) -> Result<()> {
+    let (key_digest, is_live) = (cx.gateway.key_digest(), cx.gateway.is_live());
+    let accepted = Some(Remembered { key_digest, is_live, account_id });
     Ok(cx.db.write(|conn| facts::change(conn, FACT, |known| *known = accepted)).await?)
 }
 

@@ -4,11 +4,10 @@ use chrono::{DateTime, Utc};
 use diesel::QueryResult;
 use uuid::Uuid;
 
-use super::ids;
+use super::older_formats;
 use crate::clock::Moment;
 use crate::db::{Connection, facts};
 use crate::gateway::Metadata;
-use crate::models::{lease, user};
 
 const DATABASE_ID: &str = "database_id";
 const UPGRADED_AT: &str = "upgraded_at";
@@ -18,8 +17,7 @@ const COPIED_AT: &str = "copied_at";
 pub struct Identity {
     /// It is written on every debit and refund.
     pub database_id: Uuid,
-    /// When a database of the first release, which had no sweep and no id, was first opened by a
-    /// later one.
+    /// When a database of format 1, which had no sweep and no id, was upgraded.
     pub upgraded_at: Option<Moment>,
     /// When it became a copy for staging. The money from before that is the original's.
     pub copied_at: Option<Moment>,
@@ -43,23 +41,18 @@ impl Identity {
     }
 
     /// Gives the database its identity, unless another process just has. Call it in a transaction.
-    ///
-    /// A database that has users already is the first release's. Its id comes from its first
-    /// user, so that any backup of it gets the same id again when it is restored.
     pub fn establish(conn: &mut Connection, now: Moment) -> QueryResult<Self> {
-        let first_user = user::first_id(conn)?;
-        let id = first_user.map_or_else(Uuid::new_v4, ids::database);
-        if facts::add(conn, DATABASE_ID, &id.to_string())? && first_user.is_some() {
-            facts::add(conn, UPGRADED_AT, &now.utc().to_rfc3339())?;
-            // The first release counted all money as rent. Its periods are not judged again.
-            lease::restart_fee_rules(conn, now)?;
+        let is_first = facts::add(conn, DATABASE_ID, &Uuid::new_v4().to_string())?;
+        if is_first && let Some(id) = older_formats::adopt_database(conn, now)? {
+            facts::set(conn, DATABASE_ID, &id.to_string())?;
+            facts::set(conn, UPGRADED_AT, &now.utc().to_rfc3339())?;
         }
         Self::load(conn)?.ok_or(diesel::result::Error::NotFound)
     }
 
     /// Whether another deployment on the same gateway account made the object.
     pub fn is_anothers(&self, metadata: &Metadata) -> bool {
-        // The first release wrote no id, and a copy has made nothing without one.
+        // Format 1 wrote no id, and a copy has made nothing without one.
         let id = metadata.get::<String>(Metadata::DATABASE_ID);
         id.map_or(self.copied_at.is_some(), |id| id != self.database_id.to_string())
     }

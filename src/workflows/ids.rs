@@ -5,7 +5,7 @@ use chrono::NaiveDate;
 use uuid::Uuid;
 
 use crate::db::{LeaseId, MessageId, PaymentId, UserId};
-use crate::idempotency::derive_id;
+use rentonce_idempotency::derive_id;
 
 /// Autopay has no client to make a key, so its id comes from what makes the payment unique.
 pub fn autopay(lease: LeaseId, tenant: UserId, due_on: NaiveDate) -> PaymentId {

@@ -14,6 +14,7 @@ mod ids;
 pub mod lease_change;
 pub mod methods;
 pub mod notify;
+mod older_formats;
 pub mod outbox;
 pub mod pausing;
 pub mod pay;

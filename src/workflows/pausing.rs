@@ -12,14 +12,14 @@ use crate::models::{copy, sweep_cursor};
 
 /// Pauses the books if they have been moved or restored, and returns the pause that holds.
 pub async fn check(cx: &Context) -> QueryResult<Option<Pause>> {
-    cx.db.look_for_replacement().await?;
+    cx.db.notice_replacement().await?;
     let (db, sweeps_seen) = (cx.db.clone(), cx.freshness.sweeps_seen());
-    let look = cx.db.read(move |conn| {
+    let signs = cx.db.read(move |conn| {
         // A restore from the server's own files keeps the place, but not what came after them.
         let went_back = sweep_cursor::count(conn)? < sweeps_seen;
         QueryResult::Ok((went_back, db.whereabouts(conn)?, pause::current(conn)?))
     });
-    let (went_back, whereabouts, current) = look.await?;
+    let (went_back, whereabouts, current) = signs.await?;
     if !went_back && whereabouts == Whereabouts::Here {
         return Ok(current);
     }

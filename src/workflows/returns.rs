@@ -2,10 +2,10 @@
 
 use diesel::QueryResult;
 
-use super::{autopay_stop, notify};
+use super::{autopay_stop, notify, older_formats};
 use crate::clock::DAY;
 use crate::gateway::Dispute;
-use crate::models::entry::{self, Entry, EntryKind, NewEntry};
+use crate::models::entry::{self, EntryKind, NewEntry};
 use crate::models::lease::LockedLease;
 use crate::models::payment::{Origin, Payment};
 use crate::rules::status::PaymentStatus::{Returned, Succeeded};
@@ -32,28 +32,17 @@ pub fn apply_dispute(
     let stem = format!("return:{}:{}", payment.id, dispute.id);
     let takings = if booked.iter().any(|entry| entry.source == stem) {
         let taken = movements.iter().map(|one| one.taken).sum();
-        Vec::from_iter(correction(&booked, &dispute.id, &stem, (movements.len(), taken)))
+        Vec::from_iter(older_formats::dispute_correction(
+            &booked,
+            &dispute.id,
+            &stem,
+            (movements.len(), taken),
+        ))
     } else {
         movements.iter().map(|one| (format!("{stem}:{}", one.id), one.taken)).collect()
     };
     let occasion = format!("{}:{}", dispute.id, movements.len());
     post_all(lease, payment, takings, &occasion, dispute.reason.as_deref().unwrap_or("unknown"))
-}
-
-/// The first release booked a dispute by its status, in entries that name no balance transaction.
-/// For such a dispute, only the difference between those entries and the truth is posted.
-fn correction(
-    booked: &[Entry],
-    dispute_id: &str,
-    stem: &str,
-    (movements, taken): (usize, i64),
-) -> Option<Taking> {
-    let its_entries = booked.iter().filter(|one| one.source.split(':').nth(2) == Some(dispute_id));
-    // A correction names how many movements it had seen, so an older view cannot undo a newer one.
-    let seen = |entry: &Entry| entry.source.split(':').nth(3)?.parse::<usize>().ok();
-    let is_newest = its_entries.clone().filter_map(seen).all(|seen| seen < movements);
-    let difference = taken - its_entries.map(|entry| entry.amount).sum::<i64>();
-    is_newest.then(|| (format!("{stem}:{movements}"), difference))
 }
 
 /// Reopens the balance for a payment that brought no money after all, such as a bounced cheque.

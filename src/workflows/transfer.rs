@@ -10,7 +10,7 @@ use crate::db::{Connection, LeaseId};
 use crate::gateway::{Gateway, Metadata, Order, Outcome};
 use crate::models::follow_up::FollowUp;
 use crate::models::lease::{LockedLease, with_lock};
-use crate::models::unplaced::Unplaced;
+use crate::models::unplaced;
 
 pub trait Transfer: Sized + Send + 'static {
     type Id: Copy + Send + Into<Uuid> + 'static;
@@ -118,7 +118,7 @@ impl<T: Transfer> Recorded<T> {
     ) -> QueryResult<Self> {
         // A sweep that ended after the request had looked may have found money with this id.
         let is_found = cx.freshness.caught_up(&cx.db).is_none_or(|swept| swept.any_unplaced)
-            && Unplaced::carrying(lease.conn, row.id().into())?.is_some();
+            && unplaced::has_moved(lease.conn, row.id())?;
         if !caught_up || is_found {
             *row.follow_up().check_at = Some(lease.now);
             return Ok(Self::Deferred(row));

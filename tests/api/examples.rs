@@ -6,12 +6,8 @@
 mod check_then_insert;
 #[path = "../../examples/key_in_send.rs"]
 mod key_in_send;
-#[path = "../../examples/plain_handler.rs"]
-mod plain_handler;
 #[path = "../../examples/retry_client.rs"]
 mod retry_client;
-
-use plain_handler::{Trouble, payments_made};
 
 use crate::support::*;
 
@@ -28,14 +24,6 @@ fn a_key_made_in_send_pays_twice() {
 fn check_then_insert_pays_twice() {
     assert_eq!(check_then_insert::race(check_then_insert::check_then_insert).unwrap(), 2);
     assert_eq!(check_then_insert::race(check_then_insert::just_insert).unwrap(), 1);
-}
-
-#[actix_web::test]
-async fn a_plain_handler_pays_twice() {
-    for trouble in [Trouble::FailsAfterWriting, Trouble::StallsUntilTakenOver] {
-        assert_eq!(payments_made("/plain", trouble).await.unwrap(), 2);
-        assert_eq!(payments_made("/fenced", trouble).await.unwrap(), 1);
-    }
 }
 
 #[test]

@@ -114,6 +114,7 @@ fn every_error_links_to_its_explanation() {
         .flat_map(|path| path.as_object().unwrap().values());
     let answers =
         operations.flat_map(|operation| operation["responses"].as_object().unwrap().values());
+    let answers = answers.map(|answer| resolved(&document, answer));
     let codes = "/content/application~1problem+json/schema/allOf/1/properties/code/enum";
     let codes: Vec<_> =
         answers.filter_map(|answer| answer.pointer(codes)?.as_array()).flatten().collect();

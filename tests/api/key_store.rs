@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use diesel::connection::SimpleConnection;
 use rentonce::{Connection, Database};
-use rentonce_idempotency::{Answer as StoredAnswer, DieselStore, conformance};
+use rentonce_idempotency::{Answer, DieselStore, conformance};
 
 use crate::support::*;
 
 #[actix_web::test]
 async fn the_services_database_passes_the_suite_for_stores() {
     let db = Db::new();
-    let store = DieselStore::from_pool(Database::open(&db.url).await.unwrap());
+    let store = DieselStore::from_pool(Database::open(&db.url, 8).await.unwrap());
     db.execute("CREATE TABLE things (id TEXT)").unwrap();
     conformance::check_store(store.clone()).await;
     conformance::check_transactions(store, Things(Rc::new(db))).await;
@@ -32,8 +32,8 @@ impl conformance::Effects<DieselStore<Connection>> for Things {
         &self,
         attempt: StoreAttempt,
         name: String,
-        answer: Option<StoredAnswer>,
-    ) -> Option<StoredAnswer> {
+        answer: Option<Answer>,
+    ) -> Option<Answer> {
         let insert = format!("INSERT INTO things VALUES ('{name}')");
         let answer = answer.ok_or(diesel::NotFound);
         attempt.finish(move |conn| conn.batch_execute(&insert).and(answer)).await.ok()

@@ -4,17 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// A module may import those that come after it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 13] = [
     "cli",
-    "app",
     "sandbox",
-    "playground",
+    "app",
     "api",
     "jobs",
     "workflows",
     "models",
     "rules",
-    "idempotency",
     "gateway",
     "http",
     "clock",
@@ -127,7 +125,9 @@ fn the_audit_imports_no_code_that_writes_the_books() {
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    for folder in ["src", "crates/rentonce-idempotency/src"] {
+    let crates =
+        ["check", "fake-gateway", "idempotency"].map(|it| format!("crates/rentonce-{it}/src"));
+    for folder in crates.iter().map(String::as_str).chain(["src"]) {
         // What imports nothing, or is imported by nothing, is in no circle.
         let mut left = imports(folder);
         loop {

@@ -43,7 +43,6 @@ mod records;
 #[cfg(unix)]
 mod recovery;
 mod refunds;
-mod released_api;
 mod schema;
 mod storm;
 mod support;

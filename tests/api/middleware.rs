@@ -10,10 +10,14 @@ use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Path};
 use actix_web::{App, HttpResponse, HttpServer, rt};
 use diesel::connection::SimpleConnection;
-use rentonce::{Answer, Attempt, Connection, Database, Idempotency, IdempotencyBuilder, Problem};
+use rentonce::{Connection, Database, Problem};
+use rentonce_idempotency::{Answer, DieselStore, Idempotency};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::support::*;
+
+type Attempt = rentonce_idempotency::Attempt<DieselStore<Connection>>;
+type IdempotencyBuilder = rentonce_idempotency::IdempotencyBuilder<DieselStore<Connection>>;
 
 /// Counts the handlers' runs, and keeps the first one waiting until a test lets it go.
 struct Runs {
@@ -31,7 +35,7 @@ impl Runs {
 fn insert(conn: &mut Connection) -> Result<Answer, Problem> {
     let id = uuid::Uuid::new_v4();
     conn.batch_execute(&format!("INSERT INTO things VALUES ('{id}')"))?;
-    Answer::json(StatusCode::CREATED, &id)
+    Ok(Answer::json(StatusCode::CREATED, &id))
 }
 
 async fn gated(runs: Data<Runs>, attempt: Attempt) -> Result<Answer, Problem> {
@@ -78,7 +82,7 @@ async fn fails_after_commit(runs: Data<Runs>, attempt: Attempt) -> Result<Answer
 
 async fn too_large(attempt: Attempt) -> Result<Answer, Problem> {
     let body = "x".repeat(1024 * 1024);
-    attempt.finish(move |conn| insert(conn).and(Answer::json(StatusCode::OK, &body))).await
+    attempt.finish(move |conn| insert(conn).map(|_| Answer::json(StatusCode::OK, &body))).await
 }
 
 async fn too_large_plain(runs: Data<Runs>) -> String {
@@ -90,6 +94,11 @@ async fn echo(runs: Data<Runs>, status: Path<u16>, body: web::Bytes) -> HttpResp
     runs.is_first();
     let mut response = HttpResponse::build(StatusCode::from_u16(*status).unwrap());
     response.content_type("text/x-echo").insert_header(("location", "/there")).body(body)
+}
+
+async fn find_user(request: &mut ServiceRequest) -> actix_web::Result<String> {
+    let user = request.headers().get("authorization").map(|it| it.to_str().unwrap().to_owned());
+    Ok(user.ok_or(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", "Sign in."))?)
 }
 
 struct Shop {
@@ -105,11 +114,9 @@ impl Shop {
         let runs = Data::new(Runs { count: AtomicUsize::new(0), gate: Semaphore::new(0) });
         let (url, shared) = (db.url.clone(), runs.clone());
         let serve = async move || {
-            let user = |request: &ServiceRequest| {
-                Some(request.headers().get("authorization")?.to_str().ok()?.to_owned())
-            };
+            let store = DieselStore::from_pool(Database::open(&url, 8).await.unwrap());
             let once =
-                settings(Idempotency::builder(Database::open(&url).await.unwrap(), user)).build();
+                settings(Idempotency::builder(store, find_user).transaction_timeout(None)).build();
             let app = move || {
                 App::new()
                     .app_data(shared.clone())

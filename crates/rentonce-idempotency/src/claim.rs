@@ -22,7 +22,7 @@ pub struct Held {
     pub taken_over: bool,
 }
 
-pub enum Turn {
+pub enum RunOrReplay {
     Run(Held),
     Replay(Answer),
 }
@@ -33,7 +33,7 @@ pub async fn claim<S: Store>(
     user_id: String,
     key: Key,
     fingerprints: Fingerprints,
-) -> Result<Turn, Refusal> {
+) -> Result<RunOrReplay, Refusal> {
     let claim = Claim {
         user_id,
         key,
@@ -45,7 +45,9 @@ pub async fn claim<S: Store>(
     // A lost race means that someone else has just changed the record, so a few looks are enough.
     for _ in 0..4 {
         let seen = match settings.store.claim(&claim).await.map_err(Refusal::unavailable)? {
-            Claimed::Won => return Ok(Turn::Run(Held { claim, fingerprints, taken_over: false })),
+            Claimed::Won => {
+                return Ok(RunOrReplay::Run(Held { claim, fingerprints, taken_over: false }));
+            }
             Claimed::Found(seen) => seen,
             Claimed::Raced => continue,
         };
@@ -55,14 +57,14 @@ pub async fn claim<S: Store>(
             if !fingerprints.include(&seen.fingerprint) {
                 return Err(Refusal::KeyReused);
             } else if let Some(answer) = seen.answer {
-                return Ok(Turn::Replay(answer));
+                return Ok(RunOrReplay::Replay(answer));
             } else if running {
                 return Err(Refusal::KeyInUse);
             }
         }
         let claim = Claim { deadline: SystemTime::now() + settings.claim_timeout, ..claim.clone() };
         if settings.store.take_over(&claim, &seen).await.map_err(Refusal::unavailable)? {
-            return Ok(Turn::Run(Held { claim, fingerprints, taken_over: !expired }));
+            return Ok(RunOrReplay::Run(Held { claim, fingerprints, taken_over: !expired }));
         }
     }
     Err(Refusal::KeyInUse)

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 use crate::answer::{Answer, REPLAYED, is_final};
 use crate::attempt::Attempt;
 use crate::body;
-use crate::claim::{Turn, claim, renewing};
+use crate::claim::{RunOrReplay, claim, renewing};
 use crate::fingerprint::Fingerprints;
 use crate::key::Key;
 use crate::outcome::Outcome;
@@ -54,8 +54,8 @@ pub async fn protect<S: Store>(
 
     // 3. Claim. The loser gets a replay, a 409 or a 422.
     let held = match claim(&settings, user_id, key, fingerprints).await {
-        Ok(Turn::Run(held)) => held,
-        Ok(Turn::Replay(answer)) => {
+        Ok(RunOrReplay::Run(held)) => held,
+        Ok(RunOrReplay::Replay(answer)) => {
             return Ok(as_replay(request.into_response(HttpResponse::from(answer))));
         }
         Err(refusal) => return Ok(refuse(&settings, request, refusal)),

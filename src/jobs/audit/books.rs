@@ -192,10 +192,10 @@ async fn list_unplaced(db: &Database, report: &mut Report) -> QueryResult<()> {
         let Some(last) = page.last() else { return Ok(()) };
         after = String::from(&last.id);
         for one in page {
-            let reason = one.reason.as_str();
+            let (id, reason) = (one.id, one.reason.as_str());
             report
                 .differences
-                .add(format!("{one} is unplaced ({reason}). See `rentonce unplaced list`"));
+                .add(format!("{id} is unplaced ({reason}). See `rentonce unplaced list`"));
         }
     }
 }

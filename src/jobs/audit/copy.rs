@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use uuid::Uuid;
 
 use super::report::Report;
-use crate::db::{Connection, Database, Tables, facts, text_enum};
+use crate::db::{Connection, Database, facts, text_enum};
 use crate::gateway::{
     Dispute, Gateway, Intent, IntentStatus, Listed, Metadata, Refund, RefundStatus,
 };
@@ -65,10 +65,10 @@ pub struct GatewayCopy {
 impl GatewayCopy {
     pub async fn make(ours: &Database, gateway: &Gateway, report: &mut Report) -> Result<Self> {
         let no_file =
-            |error: &dyn std::error::Error| Error::Internal(format!("no temporary file: {error}"));
+            |error: &dyn std::fmt::Display| Error::Internal(format!("no temporary file: {error}"));
         let folder = TempDir::new().map_err(|error| no_file(&error))?;
         let file = folder.path().join("gateway.db");
-        let db = Database::open_with(&file.to_string_lossy(), 1, Tables::None).await;
+        let db = Database::bare(&file.to_string_lossy(), 1);
         let copy = Self { db: db.map_err(|error| no_file(&error))?, _folder: folder };
         copy.db.execute(|conn| conn.batch_execute(SETUP)).await?;
 

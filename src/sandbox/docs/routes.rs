@@ -1,7 +1,7 @@
 //! The two routes that answer with the sandbox's OpenAPI document.
 
 use std::net::Ipv4Addr;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use actix_web::web::{self, Bytes, Data, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
@@ -10,25 +10,35 @@ use uuid::Uuid;
 
 use super::examples::{GONE, Values};
 use super::{order, overlay, samples};
-use crate::http::{Answer, Problem, docs};
+use crate::http::{Problem, docs, ok, openapi};
 use crate::sandbox::openapi::describe_faults;
+use crate::sandbox::routes::endpoints;
 use crate::sandbox::scenario::DEMO_LEASE;
 use crate::sandbox::state::Sandbox;
+use rentonce_idempotency::Answer;
 
 const WITH_SAMPLES: &str = "/sandbox/examples";
 
 struct Document {
-    bare: Value,
+    bare: LazyLock<Value>,
     /// What `/openapi.json` answers. It holds the server's address, which a request tells.
     published: OnceLock<Bytes>,
 }
 
-pub fn configure(config: &mut ServiceConfig, mut document: Value) {
+fn bare_document() -> Value {
+    let mut document = openapi::document(&endpoints());
     describe_faults(&mut document);
     order::arrange(&mut document);
     document["x-examples-url"] = WITH_SAMPLES.into();
+    document
+}
+
+pub fn configure(config: &mut ServiceConfig) {
     config
-        .app_data(Data::new(Document { bare: document, published: OnceLock::new() }))
+        .app_data(Data::new(Document {
+            bare: LazyLock::new(bare_document),
+            published: OnceLock::new(),
+        }))
         .service(web::resource("/openapi.json").get(published))
         .service(web::resource(WITH_SAMPLES).post(with_samples))
         .service(web::resource(GONE).post(HttpResponse::Gone));
@@ -55,7 +65,7 @@ async fn with_samples(
     samples::provide(&sandbox, &url, &document.bare, &mut values).await?;
     let mut document = overlay::with_examples(&document.bare, &values);
     overlay::sign_in(&mut document);
-    Answer::ok(&document)
+    Ok(ok(&document))
 }
 
 /// It comes from the listening socket, and never from a header that the caller chooses.

@@ -14,10 +14,9 @@ use crate::models::payment::{Origin, Payment};
 use crate::models::refund::Refund;
 use crate::models::unplaced::{Reason, Unplaced};
 use crate::models::user::User;
-use crate::rules::calendar::Period;
 use crate::workflows::error::{Error, Result};
 use crate::workflows::identity::Identity;
-use crate::workflows::{ids, payment_outcome, refund_outcome};
+use crate::workflows::{ids, older_formats, payment_outcome, refund_outcome};
 
 /// Consent to book one object that is unplaced. A client's retry gives it, and so does the operator.
 pub struct Consent {
@@ -26,7 +25,8 @@ pub struct Consent {
     pub lease: Option<LeaseId>,
 }
 
-pub(super) enum Place<T> {
+/// Where one of the gateway's objects belongs in the books.
+pub(super) enum Booking<T> {
     /// Its row, which may not be inserted yet.
     Row(T),
     Unplaced(Reason),
@@ -36,29 +36,29 @@ pub(super) enum Place<T> {
     NotOurs,
 }
 
-pub(super) fn place_debit(
+pub(super) fn booking_of_debit(
     conn: &mut Connection,
     identity: &Identity,
     intent: &Intent,
     consent: Option<&Consent>,
-) -> Result<Place<Payment>> {
+) -> Result<Booking<Payment>> {
     let Some(carried_id) = intent.metadata.get(Metadata::PAYMENT_ID).map(PaymentId) else {
-        return Ok(Place::NotOurs);
+        return Ok(Booking::NotOurs);
     };
     let id_is_taken = match Payment::get(conn, carried_id)? {
-        Some(row) if payment_outcome::is_debit_of(intent, &row) => return Ok(Place::Row(row)),
+        Some(row) if payment_outcome::is_debit_of(intent, &row) => return Ok(Booking::Row(row)),
         other => other.is_some(),
     };
     let spare_id = PaymentId(ids::gateway_object(&intent.id));
     if let Some(row) = Payment::get(conn, spare_id)? {
-        return Ok(Place::Row(row));
+        return Ok(Booking::Row(row));
     }
     let unplaced = |reason| {
-        if intent.has_moved_money() { Place::Unplaced(reason) } else { Place::MovedNothing }
+        if intent.has_moved_money() { Booking::Unplaced(reason) } else { Booking::MovedNothing }
     };
     let chosen = consent.and_then(|consent| consent.lease);
     if is_settled_by_hand(conn, &intent.id)? {
-        return Ok(Place::NotOurs);
+        return Ok(Booking::NotOurs);
     } else if id_is_taken && chosen.is_none() {
         return Ok(unplaced(Reason::Mismatch));
     }
@@ -70,7 +70,7 @@ pub(super) fn place_debit(
         _ if chosen.is_some() => return Err(Error::NotFound("lease in the debit's currency")),
         Some(_) => return Ok(unplaced(Reason::Mismatch)),
         // Other systems have payment ids too. Ours always come with a lease's.
-        None if lease_id.is_none() => return Ok(Place::NotOurs),
+        None if lease_id.is_none() => return Ok(Booking::NotOurs),
         None => return Ok(unplaced(Reason::LeaseUnknown)),
     };
     if consent.is_none() && identity.is_from_before_upgrade(&intent.metadata, intent.created) {
@@ -80,7 +80,7 @@ pub(super) fn place_debit(
         return Ok(unplaced(Reason::PayerUnknown));
     };
     let id = if id_is_taken { spare_id } else { carried_id };
-    Ok(Place::Row(payment_for(id, &lease, payer, intent)))
+    Ok(Booking::Row(payment_for(id, &lease, payer, intent)))
 }
 
 /// The payer, and on autopay the due date that was paid.
@@ -98,27 +98,12 @@ fn payer_of(
     let named = intent.metadata.get(Metadata::PAYER_ID).map(UserId);
     let payer = match named {
         Some(user) => User::get(conn, lease.account_id, user)?.map(|user| (user.id, due_on)),
-        None => tenants.iter().find_map(|tenant| deriving_the_id(lease, *tenant, intent, id)),
+        None => tenants
+            .iter()
+            .find_map(|tenant| older_formats::payer_from_id(lease, *tenant, intent, id)),
     };
     let is_obvious = any_tenant_will_do || (named.is_none() && tenants.len() == 1);
     Ok(payer.or(tenants.first().filter(|_| is_obvious).map(|tenant| (*tenant, due_on))))
-}
-
-/// The first release named no payer. But the payment's id derives from the payer, together with
-/// the client's key or with the due date.
-fn deriving_the_id(lease: &Lease, tenant: UserId, intent: &Intent, id: PaymentId) -> Option<Payer> {
-    if let Some(key) = intent.metadata.get::<String>(Metadata::CLIENT_KEY) {
-        return (ids::attempt(tenant, &key) == id.0).then_some((tenant, None));
-    }
-    let due_date_of = |day: NaiveDate| Period::containing(day, lease.due_day).first_day;
-    let latest = due_date_of(lease.date_at(Moment::from_unix(intent.created)));
-    // After downtime, autopay pays for earlier periods too.
-    let due_dates = std::iter::successors(Some(latest), |day| day.pred_opt().map(due_date_of));
-    let due_on = due_dates
-        .take(12)
-        .chain([lease.bill_from])
-        .find(|day| ids::autopay(lease.id, tenant, *day) == id)?;
-    Some((tenant, Some(due_on)))
 }
 
 fn payment_for(id: PaymentId, lease: &Lease, (payer, due_on): Payer, intent: &Intent) -> Payment {
@@ -138,33 +123,34 @@ fn payment_for(id: PaymentId, lease: &Lease, (payer, due_on): Payer, intent: &In
 }
 
 /// A refund that carries no id of ours was made in the gateway's dashboard, and is booked too.
-pub(super) fn place_refund(
+pub(super) fn booking_of_refund(
     conn: &mut Connection,
     identity: &Identity,
     payment: &Payment,
     theirs: &gateway::Refund,
     consent: Option<&Consent>,
-) -> Result<Place<Refund>> {
+) -> Result<Booking<Refund>> {
     let carried_id = theirs.metadata.get(Metadata::REFUND_ID).map(RefundId);
     let id_is_taken = match carried_id.map(|id| Refund::get(conn, id)).transpose()?.flatten() {
         Some(row) if row.payment_id == payment.id && refund_outcome::is_record_of(theirs, &row) => {
-            return Ok(Place::Row(row));
+            return Ok(Booking::Row(row));
         }
         other => other.is_some(),
     };
     let spare_id = RefundId(ids::gateway_object(&theirs.id));
     if let Some(row) = Refund::get(conn, spare_id)? {
-        return Ok(Place::Row(row));
+        return Ok(Booking::Row(row));
     }
     let has_failed = theirs.status == gateway::RefundStatus::Failed;
-    let unplaced = |reason| if has_failed { Place::MovedNothing } else { Place::Unplaced(reason) };
+    let unplaced =
+        |reason| if has_failed { Booking::MovedNothing } else { Booking::Unplaced(reason) };
     let chosen = consent.and_then(|consent| consent.lease);
     if chosen.is_some_and(|lease| lease != payment.lease_id) {
         let why =
             format!("a refund goes to the lease of its payment, which is {}", payment.lease_id);
         return Err(Error::invalid_field("--lease", why));
     } else if is_settled_by_hand(conn, &theirs.id)? {
-        return Ok(Place::NotOurs);
+        return Ok(Booking::NotOurs);
     } else if id_is_taken && chosen.is_none() {
         return Ok(unplaced(Reason::Mismatch));
     } else if consent.is_none() && identity.is_from_before_upgrade(&theirs.metadata, theirs.created)
@@ -172,7 +158,7 @@ pub(super) fn place_refund(
         return Ok(unplaced(Reason::BeforeUpgrade));
     }
     let id = carried_id.filter(|_| !id_is_taken).unwrap_or(spare_id);
-    Ok(Place::Row(Refund {
+    Ok(Booking::Row(Refund {
         request_hash: request_hash(&theirs.metadata),
         open_sends: 1,
         ..Refund::new(id, payment, theirs.amount, Moment::from_unix(theirs.created))

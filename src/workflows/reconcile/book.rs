@@ -3,7 +3,7 @@
 use diesel::QueryResult;
 use uuid::Uuid;
 
-use super::adopt::{self, Consent, Place};
+use super::adopt::{self, Booking, Consent};
 use crate::clock::Moment;
 use crate::db::{Connection, LeaseId, TransferId};
 use crate::gateway::{self, Dispute, Intent, Metadata};
@@ -43,9 +43,9 @@ pub(super) fn book(
         Some(_) => Ok(()),
         None => pause::for_lost_money(conn, Moment::from_unix(created), now),
     };
-    let payment = match adopt::place_debit(conn, identity, intent, consent_for(&intent.id))? {
-        Place::Row(payment) => payment,
-        Place::Unplaced(reason) => {
+    let payment = match adopt::booking_of_debit(conn, identity, intent, consent_for(&intent.id))? {
+        Booking::Row(payment) => payment,
+        Booking::Unplaced(reason) => {
             let has_our_id =
                 intent.metadata.get(Metadata::DATABASE_ID) == Some(identity.database_id);
             let is_news =
@@ -56,8 +56,8 @@ pub(super) fn book(
             }
             return Ok(unplaced_debit(intent, reason).list(conn)?);
         }
-        Place::MovedNothing => return Ok(unplaced::remove(conn, &intent.id)?),
-        Place::NotOurs => return Ok(list_changes_since_settled(conn, news)?),
+        Booking::MovedNothing => return Ok(unplaced::remove(conn, &intent.id)?),
+        Booking::NotOurs => return Ok(list_changes_since_settled(conn, news)?),
     };
     with_lock(conn, payment.lease_id, now, |lease| {
         let Some((payment, was_lost)) = book_debit(lease, &payment, news)? else {
@@ -79,23 +79,23 @@ pub(super) fn book(
         for theirs in
             news.refunds.iter().filter(|one| one.payment_intent.as_ref() == Some(&intent.id))
         {
-            match adopt::place_refund(
+            match adopt::booking_of_refund(
                 lease.conn,
                 identity,
                 &payment,
                 theirs,
                 consent_for(&theirs.id),
             )? {
-                Place::Row(refund) => {
+                Booking::Row(refund) => {
                     if book_refund(lease, &refund, theirs)? {
                         note_loss(lease.conn, theirs.created)?;
                     }
                 }
-                Place::Unplaced(reason) => {
+                Booking::Unplaced(reason) => {
                     unplaced_refund(intent, &payment, theirs, reason).list(lease.conn)?;
                 }
-                Place::MovedNothing => unplaced::remove(lease.conn, &theirs.id)?,
-                Place::NotOurs => {}
+                Booking::MovedNothing => unplaced::remove(lease.conn, &theirs.id)?,
+                Booking::NotOurs => {}
             }
         }
         Ok(())

@@ -51,7 +51,10 @@ pub async fn refresh(cx: &Context, intent_id: &str, consent: Option<Consent>) ->
 }
 
 /// Tries again to book an object that was listed because booking it failed.
-pub async fn retry_failed(cx: &Context, failed: Unplaced) -> Result<()> {
+pub async fn retry_failed(cx: &Context, id: String) -> Result<()> {
+    let Some(failed) = cx.db.read(move |conn| Unplaced::get(conn, &id)).await? else {
+        return Ok(());
+    };
     refresh(cx, &failed.gateway_intent, None).await?;
     // If it is still listed for a failure, it turned out not to be ours.
     let forget = move |conn: &mut Connection| match Unplaced::get(conn, &failed.id)? {

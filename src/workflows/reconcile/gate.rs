@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use uuid::Uuid;
-
 use super::adopt::Consent;
 use super::follow::refresh;
 use super::sweep::sweep_once;
+use crate::db::Attempt;
 use crate::models::unplaced::{Reason, Unplaced};
 use crate::workflows::context::Context;
 use crate::workflows::error::{Error, Result};
@@ -42,10 +41,11 @@ pub async fn sweep_briefly(cx: &Context) -> Option<Swept> {
     result.inspect_err(|error| tracing::warn!(%error, "a sweep failed")).ok()
 }
 
-/// Brings the books up to date for a request that is about to record the transfer with this id.
+/// Brings the books up to date for a request that is about to record a transfer.
 /// The request may be a retry of one that a restore has lost.
-pub async fn prepare(cx: &Context, id: Uuid) -> Result<()> {
-    cx.db.look_for_replacement().await?;
+pub async fn prepare(cx: &Context, attempt: &Attempt) -> Result<()> {
+    let id = attempt.id();
+    cx.db.notice_replacement().await?;
     let swept = match cx.freshness.caught_up(&cx.db) {
         None => sweep_briefly(cx).await,
         caught_up => caught_up,
@@ -59,8 +59,7 @@ pub async fn prepare(cx: &Context, id: Uuid) -> Result<()> {
         return Ok(());
     };
     if found.settled_at.is_some() {
-        let detail = "This key moved money before, and a manager has corrected the books for it.";
-        return Err(Error::refused("idempotency_key_reused", detail));
+        return Err(Error::KeySettledByHand(attempt.refuse_reused_key()));
     }
     // The retry shows that the client is still waiting for this very transfer.
     refresh(cx, &found.gateway_intent, Some(Consent { object_id: found.id, lease: None })).await?;

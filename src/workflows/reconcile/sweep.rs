@@ -27,7 +27,7 @@ const REFUND_LIFE: Duration = DAY.saturating_mul(60);
 const DISPUTE_LIFE: Duration = DAY.saturating_mul(180);
 
 pub(super) async fn sweep_once(cx: &Context, began: Instant) -> Result<Swept> {
-    cx.db.look_for_replacement().await?;
+    cx.db.notice_replacement().await?;
     let connections_lost = cx.db.connections_lost();
     if let Some(pause) = pausing::check(cx).await? {
         tracing::error!("{}", pause.cause);
@@ -55,7 +55,7 @@ pub(super) async fn sweep_once(cx: &Context, began: Instant) -> Result<Swept> {
 
     let cursor =
         SweepCursor { event, created, swept_at_us: cx.clock.now().utc().timestamp_micros() };
-    cx.db.look_for_replacement().await?;
+    cx.db.notice_replacement().await?;
     let db = cx.db.clone();
     let finish = move |conn: &mut Connection| {
         let swept = Swept { began, connections_lost, any_unplaced: unplaced::any(conn)? };

@@ -61,7 +61,9 @@ fn an_unreadable_object_in_a_list_is_listed_and_is_booked_once_it_can_be_read() 
     let (world, relay) = World::relayed(NO_WORKER);
     let (bad, good) = (world.scenario(), world.scenario());
     world.switch_webhooks(false);
-    [&bad, &good].into_iter().for_each(|s| drop(s.pay(RENT).gets(201)));
+    for s in [&bad, &good] {
+        s.pay(RENT).gets(201);
+    }
     garble_disputes(&relay);
     dispute(&world, &intent(&bad), json!({ "status": "lost" }));
     refund_at_gateway(&world, &intent(&good), 100);

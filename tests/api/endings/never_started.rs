@@ -30,7 +30,9 @@ fn an_autopay_that_was_turned_away_follows_what_has_changed_since() {
     let (world, relay) = World::relayed(NO_WORKER);
     let all = [(); 4].map(|()| with_late_fee(&world, "2027-02-01"));
     let [cancelled, by_cheque, other_card, unchanged] = &all;
-    all.iter().for_each(|s| turn_on_autopay(s, RENT));
+    for s in &all {
+        turn_on_autopay(s, RENT);
+    }
     relay.fail(DEBIT, 429);
     world.go_to("2027-02-01T01:00:00Z");
     cancelled.tenant.request("DELETE", &cancelled.path("/autopay")).gets(204);

@@ -135,7 +135,9 @@ fn once_the_gateway_is_well_all_has_ended_but_what_may_have_moved_money_and_cann
     for setup in setups {
         assert!(matches!(setup.send().status, 201 | 422));
     }
-    [1, 1, 24].into_iter().for_each(|hours| world.pass_hours(hours));
+    for hours in [1, 1, 24] {
+        world.pass_hours(hours);
+    }
 
     let weather = weather.lock().unwrap();
     assert_eq!(weather.given.len(), PASSING.len() + LASTING.len(), "{:?}", weather.given);

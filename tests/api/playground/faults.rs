@@ -169,10 +169,12 @@ fn a_fault_with_a_path_waits_for_that_path_and_can_be_cleared() {
 #[test]
 fn the_sandbox_describes_its_routes_and_its_faults() {
     let world = World::new();
-    let paths = &world.api.read("/openapi.json")["paths"];
+    let document = world.api.read("/openapi.json");
+    let paths = &document["paths"];
     assert!(paths["/sandbox/scenarios/{id}/faults"]["post"]["requestBody"].is_object());
     for status in ["401", "409", "503", "default"] {
-        let answer = &paths["/api/payments"]["post"]["responses"][status]["content"];
+        let answer =
+            &resolved(&document, &paths["/api/payments"]["post"]["responses"][status])["content"];
         assert!(answer["application/problem+json"].to_string().contains("sandbox_fault"));
     }
 }

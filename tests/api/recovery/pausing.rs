@@ -17,7 +17,9 @@ fn after_a_restore_by_the_manual_nothing_is_debited_charged_or_sent_until_resume
     let (mut world, folder) = (World::at("2027-01-31T12:00:00Z"), TempDir::new().unwrap());
     let all = [(); 4].map(|()| with_late_fee(&world, "2027-02-01"));
     let [cancelled, by_cheque, by_card, untouched] = &all;
-    all.iter().for_each(|s| turn_on_autopay(s, RENT));
+    for s in &all {
+        turn_on_autopay(s, RENT);
+    }
     let receiver = Receiver::answering("200 OK");
     receiver.subscribe(by_card);
     follow_the_manual(&world, "Back up", folder.path());

@@ -201,3 +201,8 @@ pub fn at_once(requests: impl IntoIterator<Item = Request>) -> Vec<Reply> {
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
 }
+
+/// The part of an OpenAPI document that `value` refers to, or else `value` itself.
+pub fn resolved<'a>(document: &'a Value, value: &'a Value) -> &'a Value {
+    value["$ref"].as_str().map_or(value, |link| document.pointer(&link[1..]).unwrap())
+}

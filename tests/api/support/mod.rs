@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use db::Db;
 pub use fixture::{Dump, Fixture};
-pub use http::{Client, Reply, Request, at_once};
+pub use http::{Client, Reply, Request, at_once, resolved};
 pub use process::{Process, Ran, rentonce, run};
 pub use relay::{Call, Canned, Relay};
 pub use scenario::{HALF, RENT, Scenario, VISA, column, id};

@@ -94,7 +94,7 @@ impl<C: DieselConnection> Store for DieselStore<C> {
     type Error = Error;
 
     async fn claim(&self, claim: &Claim) -> QueryResult<Claimed> {
-        let look = |batch: Batch| {
+        let send = |batch: Batch| {
             self.run(Purpose::Read, move |conn, sql| {
                 let (claims, replies) = batch.close();
                 if sql.dialect == Dialect::Postgres {
@@ -107,7 +107,7 @@ impl<C: DieselConnection> Store for DieselStore<C> {
                 Ok(())
             })
         };
-        let claimed = self.batcher.claim(claim, look, |cause| unavailable(&cause)).await?;
+        let claimed = self.batcher.claim(claim, send, |cause| unavailable(&cause)).await?;
         let won =
             claimed == Claimed::Raced && self.change(claim, |sql, claim| sql.insert(claim)).await?;
         Ok(if won { Claimed::Won } else { claimed })
