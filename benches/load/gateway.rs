@@ -22,6 +22,7 @@ pub fn serve(intents: impl Fn() -> Route + Clone + Send + 'static) -> String {
     let app = move || {
         App::new()
             .route("/v1/payment_intents", intents())
+            .route("/v1/account", web::get().to(async || web::Json(json!({ "id": "acct_bench" }))))
             .default_service(web::to(async || web::Json(json!({ "data": [], "has_more": false }))))
     };
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -49,7 +49,7 @@ struct NewAutopay {
     payment_method: GatewayId,
     /// The most that is debited for one period.
     max_amount: Amount,
-    /// Your part of a period. What you have paid by hand since the last grace ended comes off it.
+    /// Your part of a whole period. Without one, your part is what the other tenants' shares leave.
     share: Option<Amount>,
 }
 

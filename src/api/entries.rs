@@ -1,7 +1,7 @@
 //! The account's entries, by the day of their posting.
 //!
-//! A row holds nothing that can be edited, such as the lease's unit. So the rows of a month that
-//! is over never change.
+//! A row has the lease's unit as it was at the posting. So the rows of a month that is over never
+//! change, unless a payer's name is corrected.
 
 use std::collections::HashMap;
 
@@ -16,11 +16,13 @@ use super::entry_view::EntryView;
 use super::export::{self, Export};
 use super::listing::{check_range, in_index};
 use crate::clock::Moment;
-use crate::db::schema::{entries, leases};
-use crate::db::{Backend, Connection, EntryId, LeaseId, sql_types};
-use crate::http::{Access::Manager, Category, Date, Endpoint, Order, Page, PageSize, Problem};
+use crate::db::schema::{entries, payments, refunds};
+use crate::db::{Backend, Connection, EntryId, PaymentId, RefundId, UserId, sql_types};
+use crate::http::{Access::Manager, Date, Endpoint, Name, Order, Page, PageSize, Problem};
 use crate::models::entry::{Entry, EntryKind};
-use crate::models::user::User;
+use crate::models::lease;
+use crate::models::payment::Payment;
+use crate::models::user::{self, User};
 use crate::rules::money::Currency;
 
 pub fn endpoints() -> Vec<Endpoint> {
@@ -38,7 +40,7 @@ struct Filter {
     posted_to: Option<Date>,
     kind: Option<EntryKind>,
     #[param(value_type = Option<String>)]
-    category: Option<Category>,
+    category: Option<Name>,
     #[serde(default)]
     limit: PageSize,
     /// The `next_cursor` of the page before.
@@ -73,8 +75,8 @@ impl Filter {
                 rows = rows.filter(in_index("kind <> 'payment'"));
             }
         }
-        if let Some(Category(category)) = self.category.clone() {
-            rows = rows.filter(entries::category.eq(category));
+        if let Some(Name(category)) = &self.category {
+            rows = rows.filter(entries::category.eq(category.to_lowercase()));
         }
 
         // Each end has one bound, on both columns at once. So the index leads straight to the
@@ -112,11 +114,32 @@ impl Export for Filter {
         check_range(("posted_from", self.posted_from), ("posted_to", self.posted_to))?;
         let rows = self.rows(caller).limit(self.limit.and_one());
         let rows: Vec<Entry> = rows.select(Entry::as_select()).load(conn)?;
-        let theirs = leases::table.filter(leases::id.eq_any(rows.iter().map(|row| row.lease_id)));
-        let currencies = theirs.select((leases::id, leases::currency)).load(conn)?;
-        let currencies: HashMap<LeaseId, Currency> = currencies.into_iter().collect();
+        let leases = lease::units_and_currencies(conn, rows.iter().map(|row| row.lease_id))?;
+        let paid = payments::id.eq_any(rows.iter().filter_map(|row| row.payment_id));
+        let paid = payments::table.filter(paid).select((payments::id, Payment::as_select()));
+        let paid: HashMap<PaymentId, Payment> = paid.load(conn)?.into_iter().collect();
+        let refunded = refunds::table.filter(refunds::id.eq_any(rows.iter().filter_map(refund_id)));
+        let refunded = refunded.select((refunds::id, refunds::gateway_refund)).load(conn)?;
+        let refunded: HashMap<RefundId, Option<String>> = refunded.into_iter().collect();
+        let names = user::names(conn, paid.values().filter_map(Payment::payer))?;
+
         let page = self.limit.page(rows, |entry| format!("{}_{}", entry.posted_on, entry.id));
-        Ok(page.map(|row| AccountEntry { currency: currencies[&row.lease_id], entry: row.into() }))
+        Ok(page.map(|mut row| {
+            let ((unit, currency), payment) =
+                (&leases[&row.lease_id], row.payment_id.and_then(|id| paid.get(&id)));
+            let tenant_id = payment.and_then(Payment::payer);
+            AccountEntry {
+                currency: *currency,
+                unit: row.unit.take().unwrap_or_else(|| unit.clone()),
+                tenant_id,
+                tenant_name: tenant_id.and_then(|id| names.get(&id).cloned()),
+                gateway_id: match refund_id(&row) {
+                    Some(id) => refunded.get(&id).cloned().flatten(),
+                    None => dispute_id(&row).or_else(|| payment?.gateway_intent.clone()),
+                },
+                entry: row.into(),
+            }
+        }))
     }
 }
 
@@ -125,6 +148,23 @@ struct AccountEntry {
     #[serde(flatten)]
     entry: EntryView,
     currency: Currency,
+    unit: String,
+    /// On a payment, a refund or a return: who had paid, if that is known.
+    tenant_id: Option<UserId>,
+    tenant_name: Option<String>,
+    /// The gateway's id of the debit, the refund or the dispute.
+    gateway_id: Option<String>,
+}
+
+fn refund_id(entry: &Entry) -> Option<RefundId> {
+    let id = entry.source.split(':').nth(1).filter(|_| entry.kind == EntryKind::Refund)?;
+    id.parse().ok().map(RefundId)
+}
+
+/// A return's source is `return:PAYMENT:DISPUTE`, or `return:PAYMENT:unpaid` if there was none.
+fn dispute_id(entry: &Entry) -> Option<String> {
+    let id = entry.source.split(':').nth(2).filter(|_| entry.kind == EntryKind::Return)?;
+    (id != "unpaid").then(|| id.to_owned())
 }
 
 impl Row for AccountEntry {
@@ -140,10 +180,14 @@ impl Row for AccountEntry {
         "currency",
         "period_on",
         "payment_id",
+        "unit",
+        "tenant_id",
+        "tenant_name",
+        "gateway_id",
     ];
 
     fn cells(&self) -> Vec<Cell> {
-        let Self { entry, currency } = self;
+        let Self { entry, currency, .. } = self;
         vec![
             Cell::text(entry.id),
             Cell::text(entry.lease_id),
@@ -156,6 +200,10 @@ impl Row for AccountEntry {
             Cell::text(currency.as_str()),
             Cell::optional(entry.period_on),
             Cell::optional(entry.payment_id),
+            Cell::text(&self.unit),
+            Cell::optional(self.tenant_id),
+            Cell::optional(self.tenant_name.as_ref()),
+            Cell::optional(self.gateway_id.as_ref()),
         ]
     }
 }

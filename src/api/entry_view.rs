@@ -25,6 +25,8 @@ pub struct EntryView {
     pub category: Option<String>,
     /// The day, in the lease's time zone, on which it was added to the ledger.
     pub posted_on: NaiveDate,
+    /// On a credit, the entry that it pays first.
+    applies_to: Option<EntryId>,
     created_at: Moment,
 }
 
@@ -41,6 +43,7 @@ impl From<Entry> for EntryView {
             payment_id: entry.payment_id,
             category: entry.category,
             posted_on: entry.posted_on,
+            applies_to: entry.applies_to,
             created_at: entry.created_at,
         }
     }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::access::{LEASE_VOID, change_lease, lock_lease};
 use super::auth::Caller;
-use super::late_fee::LateFeePatch;
+use super::late_fee::{LateFeePatch, within};
 use super::lease_terms::check_tenants;
 use super::lease_view::LeaseView;
 use super::resume::is_first_time;
@@ -27,7 +27,7 @@ use rentonce_idempotency::Answer;
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
         Endpoint::new(Method::PATCH, "/api/leases/{id}", Manager, patch)
-            .summary("Change a lease's unit, tenants, last day or late fee")
+            .summary("Change a lease's unit, tenants, dates or late fee")
             .body::<LeasePatch>()
             .answers::<LeaseView>(200)
             .refuses(422, LEASE_VOID),
@@ -61,6 +61,14 @@ struct LeasePatch {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, min_items = 1, max_items = 20)]
     tenant_ids: Option<Vec<UserId>>,
+    /// It can change until rent has been billed.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(nullable = false)]
+    starts_on: Option<Date>,
+    /// It can change until rent has been billed.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(nullable = false, minimum = 1, maximum = 31)]
+    due_day: Option<i32>,
     /// The last day that is paid for. The rent that is billed is corrected to match.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Date>)]
@@ -83,8 +91,13 @@ impl LeasePatch {
             let fee = patch.map(|patch| patch.over(lease.late_fee())).transpose()?;
             lease_change::set_late_fee(lease, fee);
         }
-        if let Some(ends_on) = self.ends_on {
-            lease_change::set_last_day(lease, ends_on.map(|day| day.0))?;
+        if self.starts_on.is_some() || self.due_day.is_some() || self.ends_on.is_some() {
+            let starts_on = self.starts_on.map_or(lease.starts_on, |day| day.0);
+            let due_day = self.due_day.unwrap_or(lease.due_day);
+            let ends_on = self.ends_on.map_or(lease.ends_on, |day| Some(day?.0));
+            within("due_day", due_day, 1..=31)?;
+            lease_change::set_calendar(lease, starts_on, due_day)?;
+            lease_change::set_last_day(lease, ends_on)?;
         }
         Ok(())
     }

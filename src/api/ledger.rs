@@ -63,7 +63,10 @@ struct Adjustment {
     description: Description,
     /// By default today, and never later.
     effective_on: Option<Date>,
+    /// A credit pays the charges in its category first. With `late_fee`, it waives open fees.
     category: Option<Category>,
+    /// On a credit: the id of the rent, charge or fee that it pays first.
+    applies_to: Option<EntryId>,
 }
 
 async fn adjust(
@@ -74,13 +77,13 @@ async fn adjust(
     Path(id): Path<LeaseId>,
     Json(adjustment): Json<Adjustment>,
 ) -> Result<Answer, Problem> {
-    let Adjustment { amount, description, effective_on, category } = adjustment;
+    let Adjustment { amount, description, effective_on, category, applies_to } = adjustment;
     let amount = if kind == EntryKind::Credit { -amount.0 } else { amount.0 };
     // The source is what makes an entry unique. Its id keeps the lists in the order of posting.
     let (this, source) = (attempt.clone(), format!("manual:{}", attempt.id()));
     let new = NewEntry::new(source, kind, amount, description.0);
     let (effective_on, category) = (effective_on.map(|day| day.0), category.map(|name| name.0));
-    let new = NewEntry { effective_on, category, ..new };
+    let new = NewEntry { effective_on, category, applies_to, ..new };
     let work = move |conn: &mut Connection| {
         let entry = if is_first_time(conn, &this)? {
             change_lease(conn, &caller, id, cx.clock.now(), |lease| {
@@ -143,7 +146,7 @@ struct OpenItemView {
     category: Option<String>,
     description: String,
     due_on: NaiveDate,
-    /// What was billed, less any move-out credit.
+    /// What was billed, less any move-out credit or reversal.
     amount: i64,
     /// What is still unpaid of it.
     open: i64,

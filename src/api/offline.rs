@@ -10,9 +10,9 @@ use super::auth::Caller;
 use super::payment_view::{PaymentView, location};
 use super::refund_view::RefundView;
 use crate::db::Attempt;
-use crate::db::{Connection, LeaseId, PaymentId, RefundId};
+use crate::db::{Connection, EntryId, LeaseId, PaymentId, RefundId, UserId};
 use crate::http::{
-    Access::Manager, Date, Endpoint, Json, Name, OptionalJson, Path, Problem, created, ok,
+    Access::Manager, Category, Date, Endpoint, Json, Name, OptionalJson, Path, Problem, created, ok,
 };
 use crate::models::lease::with_lock;
 use crate::models::payment::{Origin, Payment};
@@ -60,10 +60,16 @@ struct NewOfflinePayment {
     method: OfflineMethod,
     /// Such as the cheque's number.
     reference: Name,
-    /// Not in the future. A late fee that is already posted stays.
+    /// Not in the future. If it shows that rent was in time, the late fee is reversed.
     received_on: Date,
     /// Allows more than the lease's `payable`.
     prepay: Option<bool>,
+    /// Who paid. Their autopay then debits that much less.
+    tenant_id: Option<UserId>,
+    /// The id of the rent, charge or fee that this pays first.
+    applies_to: Option<EntryId>,
+    /// The category that this pays first, such as `deposit`.
+    category: Option<Category>,
 }
 
 async fn record(
@@ -88,6 +94,9 @@ async fn record(
                 prepay: request.prepay == Some(true),
                 idempotency_key: this.key().map(String::from),
                 request_hash: this.fingerprint().map(Vec::from),
+                tenant_id: request.tenant_id,
+                applies_to: request.applies_to,
+                category: request.category.map(|name| name.0),
                 paid_on: request.received_on.0,
                 ..Payment::new(id, lease, caller.id, request.amount.0, now)
             };

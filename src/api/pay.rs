@@ -10,7 +10,7 @@ use super::auth::Caller;
 use super::payment_view::{PaymentView, location};
 use super::resume::resume;
 use crate::db::Attempt;
-use crate::db::{Connection, LeaseId, PaymentId};
+use crate::db::{Connection, EntryId, LeaseId, PaymentId};
 use crate::http::{GatewayId, Json, Problem, ReturnUrl};
 use crate::models::lease::with_lock;
 use crate::models::payment::Payment;
@@ -31,6 +31,8 @@ pub struct NewPayment {
     payment_method: GatewayId,
     /// Allows more than the lease's `payable`.
     prepay: Option<bool>,
+    /// The id of the rent, charge or fee that this pays first.
+    applies_to: Option<EntryId>,
     /// Where the payer comes back to. With it, a card that asks for 3-D Secure answers 202 with an
     /// `action_url`. Without it, such a card is declined.
     return_url: Option<ReturnUrl>,
@@ -87,6 +89,7 @@ fn record(
             payment_method: request.payment_method.0,
             gateway_customer: payer.gateway_customer.clone(),
             prepay: request.prepay == Some(true),
+            applies_to: request.applies_to,
             return_url: request.return_url.map(|url| url.0),
             idempotency_key: attempt.key().map(String::from),
             request_hash: attempt.fingerprint().map(Vec::from),

@@ -15,7 +15,7 @@ use crate::db::{Backend, Connection, LeaseId, PaymentId};
 use crate::http::{Access::Both, Date, Endpoint, Order, Page, PageSize, Problem};
 use crate::models::lease;
 use crate::models::payment::Payment;
-use crate::models::user::{Role, User};
+use crate::models::user::{self, Role, User};
 use crate::rules::status::PaymentStatus;
 use rentonce_idempotency::Key;
 
@@ -84,7 +84,15 @@ impl Export for Filter {
             }
         }
         let page = self.limit.page(found, |payment| payment.id);
-        Ok(page.map(|payment| PaymentView::seen_by(payment, caller)))
+        let leases = lease::units_and_currencies(conn, page.data.iter().map(|it| it.lease_id))?;
+        let names = user::names(conn, page.data.iter().filter_map(Payment::payer))?;
+        Ok(page.map(|payment| {
+            let unit = leases.get(&payment.lease_id).map(|(unit, _)| unit.clone());
+            let mut view = PaymentView::seen_by(payment, caller);
+            (view.unit, view.tenant_name) =
+                (unit, view.tenant_id.and_then(|id| names.get(&id).cloned()));
+            view
+        }))
     }
 }
 

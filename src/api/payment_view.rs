@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::csv::{Cell, Row};
 use crate::clock::Moment;
-use crate::db::{LeaseId, PaymentId, UserId};
+use crate::db::{EntryId, LeaseId, PaymentId, UserId};
 use crate::models::payment::{Origin, Payment};
 use crate::models::user::{Role, User};
 use crate::rules::declines;
@@ -53,6 +53,16 @@ pub struct PaymentView {
     returned: i64,
     /// Why: the gateway's reason, `bounced` or `entered_by_mistake`. A roommate is not shown this.
     return_code: Option<String>,
+    /// The tenant who paid. An offline payment may name none.
+    pub tenant_id: Option<UserId>,
+    /// The entry, or else the category, that it pays first.
+    applies_to: Option<EntryId>,
+    category: Option<String>,
+    /// These two are only for the CSV file, which people read.
+    #[serde(skip)]
+    pub unit: Option<String>,
+    #[serde(skip)]
+    pub tenant_name: Option<String>,
     /// The page on which the payer answers 3-D Secure, while the payment waits for that. Only the
     /// payer sees it, and never in a list.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,6 +84,11 @@ impl PaymentView {
 impl From<Payment> for PaymentView {
     fn from(payment: Payment) -> Self {
         Self {
+            tenant_id: payment.payer(),
+            applies_to: payment.applies_to,
+            category: payment.category,
+            unit: None,
+            tenant_name: None,
             id: payment.id,
             status: payment.status,
             amount: payment.amount,
@@ -116,6 +131,9 @@ impl Row for PaymentView {
         "currency",
         "decline_code",
         "return_code",
+        "unit",
+        "tenant_id",
+        "tenant_name",
     ];
 
     fn cells(&self) -> Vec<Cell> {
@@ -136,6 +154,9 @@ impl Row for PaymentView {
             Cell::text(self.currency.as_str()),
             Cell::optional(self.decline_code.as_ref()),
             Cell::optional(self.return_code.as_ref()),
+            Cell::optional(self.unit.as_ref()),
+            Cell::optional(self.tenant_id),
+            Cell::optional(self.tenant_name.as_ref()),
         ]
     }
 }

@@ -75,7 +75,7 @@ struct RentRollRow {
     tenant_names: Vec<String>,
     starts_on: NaiveDate,
     ends_on: Option<NaiveDate>,
-    /// The rent in force today.
+    /// The rent in force today. It is 0 before the lease starts and after it ends.
     rent: i64,
     balance: i64,
     pending: i64,
@@ -90,13 +90,14 @@ impl LeaseRow for RentRollRow {
     fn load(conn: &mut Connection, lease: Lease, today: NaiveDate) -> QueryResult<Self> {
         let tenants = lease::tenants(conn, lease.id)?.into_iter();
         let (tenant_ids, tenant_names) = tenants.map(|tenant| (tenant.id, tenant.name)).unzip();
+        let is_in_force = lease.starts_on <= today && !lease.has_ended_by(today);
         Ok(Self {
             lease_id: lease.id,
             tenant_ids,
             tenant_names,
             starts_on: lease.starts_on,
             ends_on: lease.ends_on,
-            rent: lease::rents((conn, &lease))?.on(today),
+            rent: if is_in_force { lease::rents((conn, &lease))?.on(today) } else { 0 },
             balance: lease.balance,
             pending: lease.pending,
             deposit_held: deposit_held(conn, &lease)?,

@@ -16,7 +16,7 @@ use crate::workflows::error::Error;
 use crate::workflows::identity::Identity;
 use crate::workflows::outbox::{SmsProvider, Twilio};
 use crate::workflows::webhook_client::WebhookClient;
-use crate::workflows::{gateway_account, pausing};
+use crate::workflows::{gateway_account, older_formats, pausing};
 
 const MODE: &str = "mode";
 const SANDBOX: &str = "sandbox";
@@ -90,6 +90,7 @@ impl StoreFlags {
             Some(identity) => identity,
             None => db.write(move |conn| Identity::establish(conn, now)).await?,
         };
+        older_formats::close_past_periods(&db, now).await?;
         Ok(Store { db, clock, is_sandbox, identity, has_own_gateway: false })
     }
 }

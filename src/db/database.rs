@@ -1,6 +1,5 @@
 //! The database as the rest of the service sees it: closures that read, and closures that write.
 
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -13,23 +12,23 @@ use super::address::{file_of, is_postgres, without_password};
 use super::connection::Connection;
 use super::errors::{Cause, unavailable};
 use super::file::BooksFile;
-use super::pool::{LONGEST_WAIT, Pool};
-use super::writer::Writer;
+use super::queue::{LONGEST_WAIT, Queue};
+use super::worker::Duty;
 use super::{migrations, server};
 
 /// A pool of connections to SQLite or PostgreSQL. Clones share the pool.
 ///
-/// Diesel is synchronous, so each unit of work is a closure that runs on a blocking thread. A
+/// Diesel is synchronous, so each unit of work is a closure that runs on a thread of the pool. A
 /// closure cannot await. So no transaction spans a network call, and a request that is dropped
 /// cannot cut one in half.
 ///
 /// When no connection comes within two seconds, the work is not run, and the client gets 503.
 #[derive(Clone)]
 pub struct Database {
-    pool: Pool,
+    pool: Queue,
     /// SQLite has one writer at a time. So its writes queue here, in order, and not in SQLite's
     /// busy loop. Those that wait together share a commit.
-    writer: Option<Writer>,
+    writer: Option<Queue>,
     /// If there is one, each read waits for one of its permits first.
     share: Option<Arc<Semaphore>>,
     pub(super) file: Option<Arc<BooksFile>>,
@@ -54,8 +53,9 @@ impl Database {
 
     /// A database that is neither checked nor migrated, for scratch work.
     pub(crate) fn bare(url: &str, pool_size: usize) -> Result<Self, Cause> {
-        let writer = (!is_postgres(url)).then(|| Writer::start(url)).transpose()?;
-        let pool = Pool::new(url, pool_size)?;
+        let writer =
+            (!is_postgres(url)).then(|| Queue::start(url, 1, Duty::SqliteWriter)).transpose()?;
+        let pool = Queue::start(url, pool_size, Duty::Any)?;
         Ok(Self { pool, writer, share: None, file: None, epoch: Arc::default() })
     }
 
@@ -107,19 +107,16 @@ impl Database {
         work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
         self.check_file()?;
-        match &self.writer {
-            Some(writer) => writer.run(work).await,
-            None => self.pool.run(work).await,
-        }
+        self.writer.as_ref().unwrap_or(&self.pool).run(work).await
     }
 
     /// A count that rises whenever a connection is found broken, as after a restart of the server.
     pub(crate) fn connections_lost(&self) -> u64 {
-        self.pool.connections_lost().load(SeqCst)
+        self.pool.connections_lost()
     }
 
     pub(super) fn count_lost_connection(&self) {
-        self.pool.connections_lost().fetch_add(1, SeqCst);
+        self.pool.count_lost_connection();
     }
 
     pub(super) fn last_epoch(&self) -> MutexGuard<'_, Option<(Instant, String)>> {

@@ -11,13 +11,12 @@ mod file;
 mod keys;
 mod migrations;
 mod place;
-mod pool;
+mod queue;
 #[allow(clippy::wildcard_imports, reason = "it is how the Diesel CLI writes a schema")]
 pub mod schema;
 mod server;
 mod update;
-mod writer;
-mod writes;
+mod worker;
 
 pub use address::file_of;
 pub use columns::{AccountId, EntryId, LeaseId, MaintenanceId, MessageId, PaymentId};
@@ -33,4 +32,3 @@ pub use errors::is_away_or_busy;
 pub use keys::{Attempt, KeyStore};
 pub use place::Whereabouts;
 pub use update::update;
-pub use writes::Writes;

@@ -151,6 +151,8 @@ diesel::table! {
         category -> Nullable<Text>,
         account_id -> Uuid,
         posted_on -> Date,
+        applies_to -> Nullable<Uuid>,
+        unit -> Nullable<Text>,
     }
 }
 
@@ -187,6 +189,9 @@ diesel::table! {
         return_code -> Nullable<Text>,
         return_url -> Nullable<Text>,
         open_sends -> Integer,
+        applies_to -> Nullable<Uuid>,
+        category -> Nullable<Text>,
+        tenant_id -> Nullable<Uuid>,
     }
 }
 
@@ -248,7 +253,8 @@ diesel::table! {
         next_on -> Date,
         run_at -> Timestamp,
         share -> Nullable<BigInt>,
-        retry_of -> Nullable<Date>,
+        revisit_from -> Nullable<Date>,
+        first_on -> Date,
     }
 }
 

@@ -31,6 +31,7 @@ impl Metadata {
     pub const PREPAY: &str = "prepay";
     /// On autopay only.
     pub const DUE_ON: &str = "due_on";
+    pub const APPLIES_TO: &str = "applies_to";
     /// On a debit whose payer can be sent to the gateway's page for 3-D Secure.
     pub const PAYER_IS_PRESENT: &str = "payer_is_present";
     /// On a customer and a setup, for support staff.

@@ -39,10 +39,10 @@ checked_text!(
 );
 
 checked_text!(
-    /// A label of your choice, kept in lower case. Only `deposit` has rules of its own.
+    /// A label of your choice, kept in lower case. `deposit` and `late_fee` have rules of their own.
     #[schema(example = "utilities", min_length = 1, max_length = 40)]
     Category,
-    |text| prose(text, 40, &[]).map(|label| label.to_lowercase())
+    category
 );
 
 checked_text!(
@@ -71,6 +71,20 @@ fn prose(text: &str, longest: usize, allowed: &[char]) -> Result<String, String>
         return Err("must have a character that can be seen".into());
     }
     Ok(text.to_owned())
+}
+
+/// A label that was meant as the deposit and is stored as something else would not be held as one.
+fn category(text: &str) -> Result<String, String> {
+    let label = prose(text, 40, &[])?.to_lowercase();
+    let is_a_letter = |it: &char| it.is_alphanumeric() && super::invisible::is_visible(*it);
+    match label.chars().filter(is_a_letter).collect::<String>().as_str() {
+        "deposit" => Ok("deposit".into()),
+        "latefee" => Ok("late_fee".into()),
+        letters if letters.contains("deposit") => {
+            Err("must be just `deposit` for a deposit. Say which kind in the description".into())
+        }
+        _ => Ok(label),
+    }
 }
 
 fn gateway_id(text: &str) -> Result<String, String> {

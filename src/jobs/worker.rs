@@ -23,7 +23,7 @@ use crate::workflows::error::Result;
 use crate::workflows::freshness::Swept;
 use crate::workflows::outbox::SmsProvider;
 use crate::workflows::transfer::Transfer;
-use crate::workflows::{autopay, bill, follow_up, pausing, reconcile};
+use crate::workflows::{autopay, bill, fees, follow_up, pausing, reconcile};
 
 /// Rows in progress at once in a job that waits only for the database. More would take the
 /// connections that payments need.
@@ -219,7 +219,7 @@ async fn judge(cx: &Context, id: LeaseId, swept: Swept) -> Result<()> {
     let db = cx.db.clone();
     // A payment that was made after the sweep began cannot have been lost.
     let post = move |lease: &mut LockedLease<'_>| {
-        if swept.still_holds(&db) { bill::post_fees(lease, lease.today()) } else { Ok(()) }
+        if swept.still_holds(&db) { fees::judge(lease) } else { Ok(()) }
     };
     on_lease(cx, id, post).await
 }

@@ -23,8 +23,10 @@ pub struct Autopay {
     pub run_at: Moment,
     /// The tenant's part of a period.
     pub share: Option<i64>,
-    /// The due date of a declined payment, which its next run tries again.
-    pub retry_of: Option<NaiveDate>,
+    /// A due date before `next_on`. The next run starts there, as more may have become unpaid.
+    pub revisit_from: Option<NaiveDate>,
+    /// The first due date that it answers for.
+    pub first_on: NaiveDate,
 }
 
 /// The `run_at` of an autopay whose lease has ended: the start of the year 9000. The row is kept,
@@ -59,6 +61,18 @@ impl Autopay {
         delete(lease, self.tenant_id)?;
         diesel::insert_into(autopays::table).values(self).execute(lease.conn).map(drop)
     }
+}
+
+/// Has the lease's autopays look again at the period that has `day` in it, and at any later one.
+pub fn revisit(lease: &mut LockedLease<'_>, day: NaiveDate) -> QueryResult<()> {
+    let due_on = lease.due_date_of(day);
+    for it in Autopay::all_of(lease.conn, lease.id)? {
+        if due_on < it.next_on && !it.is_paused() {
+            let revisit_from = Some(it.revisit_from.map_or(due_on, |from| from.min(due_on)));
+            Autopay { revisit_from, run_at: it.run_at.min(lease.now), ..it }.put(lease)?;
+        }
+    }
+    Ok(())
 }
 
 pub fn delete(lease: &mut LockedLease<'_>, tenant: UserId) -> QueryResult<()> {

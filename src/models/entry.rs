@@ -43,12 +43,32 @@ pub struct Entry {
     pub account_id: AccountId,
     /// The day of `created_at` in the lease's time zone.
     pub posted_on: NaiveDate,
+    /// The entry that this credit pays first.
+    pub applies_to: Option<EntryId>,
+    /// The lease's unit when this was posted. Formats 1 and 2 did not keep it.
+    pub unit: Option<String>,
 }
 
 /// The category of a deposit's charge, and of the credit that gives it up.
 pub const DEPOSIT: &str = "deposit";
 
+/// The category that names the late fees, on a credit or a payment.
+pub const LATE_FEE: &str = "late_fee";
+
+/// The start of the source of a credit that takes back a fee which was not due.
+pub const FEE_REVERSAL: &str = "fee_reversal";
+
 impl Entry {
+    pub fn is_in(&self, category: &str) -> bool {
+        let is_its_kind = self.kind != EntryKind::Charge && self.kind.as_str() == category;
+        is_its_kind || self.category.as_deref() == Some(category)
+    }
+
+    /// The due date of the period that this rent or recurring charge is for.
+    pub fn period(&self) -> Option<NaiveDate> {
+        self.billed_item()?.rsplit(':').next()?.parse().ok()
+    }
+
     pub fn is_deposit(&self) -> bool {
         self.category.as_deref() == Some(DEPOSIT)
     }
@@ -77,6 +97,7 @@ pub struct NewEntry {
     pub period_on: Option<NaiveDate>,
     pub payment_id: Option<PaymentId>,
     pub category: Option<String>,
+    pub applies_to: Option<EntryId>,
 }
 
 impl NewEntry {
@@ -96,6 +117,7 @@ impl NewEntry {
             period_on: None,
             payment_id: None,
             category: None,
+            applies_to: None,
         }
     }
 }
@@ -118,6 +140,8 @@ pub fn post(lease: &mut LockedLease<'_>, new: NewEntry) -> QueryResult<Option<En
         category: new.category,
         account_id: lease.account_id,
         posted_on: lease.today(),
+        applies_to: new.applies_to,
+        unit: Some(lease.unit.clone()),
     };
     // Only the source may conflict. A clash of positions would mean that the lock had failed.
     let source = (entries::lease_id, entries::source);
@@ -144,13 +168,12 @@ pub fn all_of(conn: &mut Connection, lease: LeaseId) -> QueryResult<Vec<Entry>> 
     all.select(Entry::as_select()).load(conn)
 }
 
-/// The day on which the rent with this due date was first posted.
-pub fn rent_posted_on(
-    lease: &mut LockedLease<'_>,
-    due_on: NaiveDate,
-) -> QueryResult<Option<NaiveDate>> {
-    let rent = entries::lease_id.eq(lease.id).and(entries::source.eq(format!("rent:{due_on}")));
-    entries::table.filter(rent).select(entries::posted_on).first(lease.conn).optional()
+/// Whether this is one of the lease's entries that money can pay.
+pub fn is_debt(lease: &mut LockedLease<'_>, id: EntryId) -> QueryResult<bool> {
+    let debts = entries::kind.eq_any([EntryKind::Rent, EntryKind::Charge, EntryKind::LateFee]);
+    let it =
+        entries::table.filter(entries::lease_id.eq(lease.id).and(entries::id.eq(id)).and(debts));
+    diesel::select(diesel::dsl::exists(it)).get_result(lease.conn)
 }
 
 /// The entries of the bank's returns of one payment.

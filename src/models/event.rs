@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use crate::clock::{DAY, Moment};
 use crate::db::schema::{accounts, events};
-use crate::db::{AccountId, Backend, Connection, EventId, Writes};
+use crate::db::{AccountId, Backend, Connection, EventId};
 
 pub const RETENTION: Duration = DAY.saturating_mul(30);
 
@@ -55,21 +55,10 @@ impl NewEvent {
         let (id, kind, data) = (EventId(Uuid::now_v7()), kind.to_owned(), data.to_string());
         Self { id, account_id, kind, data, created_at }
     }
-}
 
-/// A payment that succeeds has two events. So they are written in pairs, by one prepared statement.
-pub fn insert_all<'a>(writes: &mut Writes<'a>, new: &'a [NewEvent]) -> QueryResult<()> {
-    for (number, chunk) in new.chunks(2).enumerate() {
-        if number > 0 {
-            // Events are numbered as they are written, so two inserts never go together.
-            writes.send()?;
-        }
-        match <&[NewEvent; 2]>::try_from(chunk) {
-            Ok(pair) => writes.add(diesel::insert_into(events::table).values(pair))?,
-            Err(_) => writes.add(diesel::insert_into(events::table).values(&chunk[0]))?,
-        }
+    pub fn insert(&self, conn: &mut Connection) -> QueryResult<()> {
+        diesel::insert_into(events::table).values(self).execute(conn).map(drop)
     }
-    Ok(())
 }
 
 pub fn any_unpublished(conn: &mut Connection, account: AccountId) -> QueryResult<bool> {

@@ -9,7 +9,7 @@ use crate::clock::{DAY, Moment};
 use crate::db::schema::{messages, users};
 use crate::db::sql_types::{Integer, Text, Timestamp, Uuid};
 use crate::db::{AccountId, Backend, Connection, EndpointId, EventId, MessageId, UserId};
-use crate::db::{Writes, insert_if_absent};
+use crate::db::{insert_if_absent, on_backend};
 
 /// After this a text is stale news, and a failed webhook has been on view for long enough.
 const SHELF_LIFE: Duration = DAY.saturating_mul(7);
@@ -55,7 +55,7 @@ impl Message {
     }
 
     /// Queues it as a text to this user's phone, if they have one.
-    pub fn queue_for<'a>(&'a self, writes: &mut Writes<'a>, user: UserId) -> QueryResult<()> {
+    pub fn queue_for(&self, conn: &mut Connection, user: UserId) -> QueryResult<()> {
         let row = (
             self.id.into_sql::<Uuid>(),
             users::account_id,
@@ -77,7 +77,7 @@ impl Message {
             messages::created_at,
         );
         let insert = diesel::insert_into(messages::table).values(row).into_columns(columns);
-        writes.add(insert.on_conflict_do_nothing())
+        on_backend!(conn, |conn| insert.on_conflict_do_nothing().execute(conn)).map(drop)
     }
 
     /// Takes a due message for one try. Until `busy_until` others leave it alone, and with

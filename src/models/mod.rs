@@ -20,6 +20,7 @@ pub mod recurring_charge;
 pub mod refund;
 pub mod standing;
 pub mod sweep_cursor;
+mod timeline;
 pub mod token;
 pub mod unplaced;
 pub mod user;

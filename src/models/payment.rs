@@ -7,9 +7,15 @@ use super::due::{Batch, Due, load_due};
 use super::lease::{Lease, LockedLease};
 use crate::clock::Moment;
 use crate::db::schema::payments;
-use crate::db::{AccountId, Backend, Connection, LeaseId, PaymentId, UserId, text_enum, update};
+use crate::db::{
+    AccountId, Backend, Connection, EntryId, LeaseId, PaymentId, UserId, text_enum, update,
+};
+use crate::gateway::{Intent, NOT_THE_PAYERS_FAULT};
 use crate::rules::money::Currency;
 use crate::rules::status::PaymentStatus;
+
+/// The code of a payment that is more than was owed.
+pub const EXCEEDS_PAYABLE: &str = "amount_exceeds_payable";
 
 text_enum! {
     Origin {
@@ -64,7 +70,7 @@ pub struct Payment {
     pub resolved_by: Option<UserId>,
     pub check_at: Option<Moment>,
     pub checks: i32,
-    /// The payer said that it is meant for rent to come.
+    /// It may be more than is payable, and is meant for rent.
     #[diesel(skip_update)]
     pub prepay: bool,
     /// On autopay, the due date that it pays.
@@ -78,6 +84,14 @@ pub struct Payment {
     #[diesel(skip_update)]
     pub return_url: Option<String>,
     pub open_sends: i32,
+    /// The entry, or else the category, that it pays first.
+    #[diesel(skip_update)]
+    pub applies_to: Option<EntryId>,
+    #[diesel(skip_update)]
+    pub category: Option<String>,
+    /// Who paid an offline payment, if the manager said.
+    #[diesel(skip_update)]
+    pub tenant_id: Option<UserId>,
 }
 
 impl Payment {
@@ -113,7 +127,21 @@ impl Payment {
             return_code: None,
             return_url: None,
             open_sends: 0,
+            applies_to: None,
+            category: None,
+            tenant_id: None,
         }
+    }
+
+    pub fn payer(&self) -> Option<UserId> {
+        if self.origin == Origin::Offline { self.tenant_id } else { Some(self.user_id) }
+    }
+
+    /// Whether it failed for any reason but that we gave up on sending it.
+    pub fn was_declined(&self) -> bool {
+        let ours = [NOT_THE_PAYERS_FAULT, EXCEEDS_PAYABLE, Intent::CANCELED];
+        let is_ours = self.decline_code.as_deref().is_some_and(|code| ours.contains(&code));
+        self.status == PaymentStatus::Failed && !(is_ours && self.open_sends == 0)
     }
 
     pub fn get(conn: &mut Connection, id: PaymentId) -> QueryResult<Option<Self>> {
@@ -183,18 +211,8 @@ pub fn states(conn: &mut Connection, ids: &[PaymentId]) -> QueryResult<Vec<Payme
     payments::table.filter(payments::id.eq_any(ids)).select(PaymentState::as_select()).load(conn)
 }
 
-/// What a tenant has paid by hand from a day on, or ever, less what has gone back to them.
-pub fn paid_by_hand(
-    lease: &mut LockedLease<'_>,
-    tenant: UserId,
-    from: Option<NaiveDate>,
-) -> QueryResult<i64> {
-    let theirs = payments::table
-        .filter(payments::lease_id.eq(lease.id).and(payments::user_id.eq(tenant)))
-        .filter(payments::origin.eq(Origin::Tenant).and(payments::status.ne(PaymentStatus::Failed)))
-        .filter(payments::paid_on.ge(from.unwrap_or_default()));
-    let kept = theirs.select(payments::amount - payments::refunded - payments::returned);
-    Ok(kept.load::<i64>(lease.conn)?.into_iter().map(|kept| kept.max(0)).sum())
+pub fn all_of(conn: &mut Connection, lease: LeaseId) -> QueryResult<Vec<Payment>> {
+    payments::table.filter(payments::lease_id.eq(lease)).select(Payment::as_select()).load(conn)
 }
 
 pub fn lease_of(conn: &mut Connection, id: PaymentId) -> QueryResult<LeaseId> {

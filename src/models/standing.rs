@@ -6,6 +6,7 @@ use super::entry::Entry;
 use super::history::History;
 use super::lease::Lease;
 use crate::db::Connection;
+use crate::rules::allocation::allocate;
 
 /// Payments that are on their way do not count, so the items less `unapplied` are the balance.
 pub struct Standing {
@@ -23,7 +24,7 @@ pub struct OpenItem {
 impl Standing {
     pub fn load(conn: &mut Connection, lease: &Lease) -> QueryResult<Self> {
         let mut history = History::of_ledger((conn, lease))?;
-        let allocation = history.allocate();
+        let allocation = allocate(&history.events);
         let overdrawn = allocation.overdrawn.into_iter();
         let overdrawn =
             overdrawn.filter_map(|(money, open)| Some((history.last_taking.remove(&money)?, open)));

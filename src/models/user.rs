@@ -136,3 +136,11 @@ pub fn find(conn: &mut Connection, id: UserId) -> QueryResult<Option<User>> {
 pub fn customer_of(conn: &mut Connection, id: UserId) -> QueryResult<Option<String>> {
     Ok(users::table.find(id).select(users::gateway_customer).first(conn).optional()?.flatten())
 }
+
+pub fn names(
+    conn: &mut Connection,
+    ids: impl Iterator<Item = UserId>,
+) -> QueryResult<std::collections::HashMap<UserId, String>> {
+    let rows = users::table.filter(users::id.eq_any(ids)).select((users::id, users::name));
+    Ok(rows.load(conn)?.into_iter().collect())
+}

@@ -60,19 +60,6 @@ impl Rents {
         let days = from.iter_days().take_while(|day| *day <= last_day);
         days.map(|day| self.on(day)).sum::<i64>() / (period.next_due - period.first_day).num_days()
     }
-
-    /// The rent of each period from `from` to the end of the lease, which may never come.
-    pub fn schedule(
-        &self,
-        from: NaiveDate,
-        due_day: i32,
-        ends_on: Option<NaiveDate>,
-    ) -> impl Iterator<Item = i64> {
-        let next = move |day: &NaiveDate| Some(Period::containing(*day, due_day).next_due);
-        std::iter::successors(Some(from), next)
-            .take_while(move |day| ends_on.is_none_or(|last_day| *day <= last_day))
-            .map(move |day| self.from(day, due_day, ends_on))
-    }
 }
 
 #[cfg(test)]

@@ -78,18 +78,19 @@ pub fn detail(code: &str) -> &'static str {
     }
 }
 
-/// Ends the sentence "Your payment", for one that has failed.
-pub fn news_for_payer(code: &str, could_authenticate: bool) -> &'static str {
+/// Ends the sentence "Your payment", for one that has failed. A second sentence is for a payer who
+/// has something left to pay.
+pub fn news_for_payer(code: &str, could_authenticate: bool) -> (&'static str, &'static str) {
     match code {
-        "amount_exceeds_payable" => "was not made, as it is more than you owe",
-        "amount_too_small" => "was not made, as it is too small for the gateway",
+        "amount_exceeds_payable" => ("was not made, as it is more than you owe", ""),
+        "amount_too_small" => ("was not made, as it is too small for the gateway", ""),
         "authentication_required" if could_authenticate => {
-            "was not confirmed with your bank in time, and no money moved"
+            ("was not confirmed with your bank in time, and no money moved", "")
         }
-        "canceled" => "was cancelled, and no money moved",
+        "canceled" => ("was cancelled, and no money moved", ""),
         NOT_THE_PAYERS_FAULT => {
-            "could not be made, through a fault on our side. Please try again later"
+            ("could not be made, through a fault on our side", " Please try again later.")
         }
-        _ => "was declined. Please pay another way",
+        _ => ("was declined", " Please pay another way."),
     }
 }

@@ -34,12 +34,13 @@ pub struct LateFee {
 }
 
 impl LateFee {
-    /// The first day on which rent is late. A day on which the books were `paused` does not count
+    /// The first day on which rent is late. A day of our own `delays` does not count
     /// towards that. Those spans are in order.
-    pub fn late_on(self, due_on: NaiveDate, posted_on: NaiveDate, paused: &[Span]) -> NaiveDate {
-        let mut late_on = day_after_grace(due_on, posted_on, self.grace_days);
+    pub fn late_on(self, due_on: NaiveDate, posted_on: NaiveDate, delays: &[Span]) -> NaiveDate {
+        // Nobody can pay rent that they cannot see, so grace counts from a posting that came late.
         let mut counted_from = due_on.max(posted_on);
-        for span in paused {
+        let mut late_on = counted_from + Days::new(u64::from(self.grace_days.unsigned_abs()) + 1);
+        for span in delays {
             let (first, after) = (counted_from.max(*span.start()), *span.end() + Days::new(1));
             if first < late_on && first < after {
                 (late_on, counted_from) = (late_on + (after - first), after);
@@ -55,12 +56,6 @@ impl LateFee {
         let share = share.max(self.minimum.unwrap_or(0));
         self.flat.unwrap_or(share).min(self.cap.unwrap_or(i64::MAX))
     }
-}
-
-/// Grace counts from the posting when that came late, because nobody can pay rent that they
-/// cannot see.
-pub fn day_after_grace(due_on: NaiveDate, posted_on: NaiveDate, grace_days: i32) -> NaiveDate {
-    due_on.max(posted_on) + Days::new(u64::from(grace_days.unsigned_abs()) + 1)
 }
 
 #[cfg(test)]

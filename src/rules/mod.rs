@@ -7,5 +7,6 @@ pub mod declines;
 pub mod disputes;
 pub mod fees;
 pub mod money;
+pub mod parts;
 pub mod status;
 pub mod time_zone;

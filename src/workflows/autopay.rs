@@ -1,4 +1,4 @@
-//! Autopay: once a period, on the due date, sent as any payment is.
+//! Autopay: on each due date, and again whenever more of that period becomes unpaid.
 
 use chrono::{Days, NaiveDate};
 use diesel::QueryResult;
@@ -6,19 +6,19 @@ use diesel::QueryResult;
 use super::context::Context;
 use super::error::{Error, Result};
 use super::freshness::Swept;
+use super::instalment::{Instalment, instalment};
 use super::transfer::{Recorded, send_for_job};
 use super::{autopay_stop, bill, ids, notify, pay};
 use crate::db::{Connection, LeaseId, PaymentId, UserId};
 use crate::models::autopay::{self, Autopay};
 use crate::models::lease::{Lease, LockedLease, with_lock};
 use crate::models::payment::{self, Origin, Payment};
-use crate::models::unplaced;
-use crate::models::user;
-use crate::models::{ended_method, entry, pause};
+use crate::models::{ended_method, pause, unplaced, user};
 use crate::rules::calendar::Period;
 use crate::rules::declines;
-use crate::rules::fees::day_after_grace;
-use crate::rules::status::PaymentStatus;
+
+/// The most payments for one tenant and one period. In an outage, one is given up each day.
+const MAX_TRIES: usize = 100;
 
 pub(super) const METHOD_HAS_ENDED: &str =
     "can no longer be debited. Save it again, or save another";
@@ -43,10 +43,18 @@ pub fn set(lease: &mut LockedLease<'_>, tenant_id: UserId, terms: Terms) -> Resu
         return Err(Error::invalid_field("payment_method", METHOD_HAS_ENDED));
     }
     let earlier = Autopay::get(lease.conn, lease.id, tenant_id)?;
-    let next_on = earlier.map_or_else(|| next_due(lease, lease.today()), |it| it.next_on);
-    let retry_of = period_to_retry(lease, tenant_id, &payment_method)?;
-    let run_at = if retry_of.is_some() { lease.now } else { lease.time_zone.start_of(next_on) };
-    let lease_id = lease.id;
+    let first_due = next_due(lease, lease.today());
+    let (first_on, next_on, revisit_from) = earlier
+        .map_or((first_due, first_due, None), |it| (it.first_on, it.next_on, it.revisit_from));
+    // A new method may pay what the last one could not.
+    let this_period = lease.due_date_of(lease.today());
+    let is_declined = |it: &Payment| {
+        (it.user_id, it.due_on) == (tenant_id, Some(this_period)) && it.was_declined()
+    };
+    let was_declined = payment::all_of(lease.conn, lease.id)?.iter().any(is_declined);
+    let revisit_from =
+        revisit_from.or((was_declined && this_period < next_on).then_some(this_period));
+    let (lease_id, run_at) = (lease.id, lease.now);
     let autopay = Autopay {
         lease_id,
         tenant_id,
@@ -55,24 +63,26 @@ pub fn set(lease: &mut LockedLease<'_>, tenant_id: UserId, terms: Terms) -> Resu
         next_on,
         run_at,
         share,
-        retry_of,
+        revisit_from,
+        first_on,
     };
-    autopay.put(lease)?;
-    Ok(autopay)
+    Ok(schedule(lease, autopay)?)
 }
 
-/// The current period's due date, if its payment was declined on another method.
-fn period_to_retry(
-    lease: &mut LockedLease<'_>,
-    tenant: UserId,
-    payment_method: &str,
-) -> QueryResult<Option<NaiveDate>> {
-    let due_on = due_date_of(lease, lease.today());
-    let first = Payment::get(lease.conn, ids::autopay(lease.id, tenant, due_on))?;
-    // A failure that rests on a manager's word may yet turn out to have moved money.
-    let declined =
-        first.filter(|it| it.status == PaymentStatus::Failed && it.resolved_by.is_none());
-    Ok(declined.filter(|it| it.payment_method != payment_method).map(|_| due_on))
+/// Saves it, with the time of its next run.
+fn schedule(lease: &mut LockedLease<'_>, mut autopay: Autopay) -> QueryResult<Autopay> {
+    let due_at = lease.time_zone.start_of(autopay.next_on);
+    autopay.run_at = if autopay.revisit_from.is_some() { lease.now } else { due_at };
+    autopay.put(lease).map(|()| autopay)
+}
+
+/// Moves every autopay to the lease's first due date, after that has changed.
+pub fn start_over(lease: &mut LockedLease<'_>) -> QueryResult<()> {
+    for it in Autopay::all_of(lease.conn, lease.id)? {
+        let first_on = lease.bill_from;
+        schedule(lease, Autopay { first_on, next_on: first_on, revisit_from: None, ..it })?;
+    }
+    Ok(())
 }
 
 /// Carries on with each autopay that the end of the lease had paused, and tells its tenant.
@@ -82,7 +92,7 @@ pub fn resume(lease: &mut LockedLease<'_>) -> QueryResult<()> {
     }
     for paused in Autopay::all_of(lease.conn, lease.id)?.into_iter().filter(Autopay::is_paused) {
         let (tenant, next_on) = (paused.tenant_id, paused.next_on);
-        Autopay { run_at: lease.time_zone.start_of(next_on), ..paused }.put(lease)?;
+        schedule(lease, paused)?;
         let body = format!(
             "Your lease for {} goes on, and so does your autopay, from the rent due on {next_on}.",
             lease.unit
@@ -91,11 +101,6 @@ pub fn resume(lease: &mut LockedLease<'_>) -> QueryResult<()> {
         notify::text_tenant(lease, tenant, &cause, &body);
     }
     Ok(())
-}
-
-/// The due date of the period that has `day` in it.
-fn due_date_of(lease: &Lease, day: NaiveDate) -> NaiveDate {
-    Period::containing(day, lease.due_day).first_day.max(lease.bill_from)
 }
 
 /// The first due date from `day` on.
@@ -118,7 +123,9 @@ pub async fn run(cx: &Context, lease_id: LeaseId, swept: Swept) -> Result<()> {
             if pause::current(conn)?.is_some() {
                 return Ok(None);
             }
-            with_lock(conn, lease_id, context.clock.now(), |lease| record_next(lease, &context))
+            with_lock(conn, lease_id, context.clock.now(), |lease| {
+                next_payment(lease)?.map(|it| pay::record(lease, &context, it, true)).transpose()
+            })
         };
         let Some(Recorded::ToSend(payment, order)) = cx.db.write(first_step).await? else {
             return Ok(());
@@ -127,83 +134,80 @@ pub async fn run(cx: &Context, lease_id: LeaseId, swept: Swept) -> Result<()> {
     }
 }
 
-/// Records the payment of the oldest due instalment that has anything to pay.
-fn record_next(lease: &mut LockedLease<'_>, cx: &Context) -> Result<Option<Recorded<Payment>>> {
+/// The payment for the oldest period that is due and has anything to pay. The caller records it.
+pub(super) fn next_payment(lease: &mut LockedLease<'_>) -> QueryResult<Option<Payment>> {
+    stop_where_the_method_has_ended(lease)?;
     while let Some(autopay) = Autopay::next_due(lease)? {
-        if lease.has_ended_by(lease.today()) {
-            Autopay { run_at: autopay::paused(), retry_of: None, ..autopay }.put(lease)?;
+        // The billing job may not have come to this lease yet.
+        bill::post_rent(lease)?;
+        let due_on = autopay.revisit_from.unwrap_or(autopay.next_on);
+        if autopay.revisit_from.is_none() && lease.has_ended_by(due_on) {
+            Autopay { run_at: autopay::paused(), ..autopay }.put(lease)?;
             continue;
         }
-        let next_on = match autopay.retry_of {
-            Some(_) => autopay.next_on,
-            None => next_due(lease, autopay.next_on + Days::new(1)),
-        };
-        let run_at = lease.time_zone.start_of(next_on);
-        Autopay { next_on, run_at, retry_of: None, ..autopay.clone() }.put(lease)?;
-        if let Some(payment) = instalment(lease, autopay)? {
-            return pay::record(lease, cx, payment, true).map(Some);
+        let following = next_due(lease, due_on + Days::new(1));
+        let revisit_from = Some(following).filter(|day| *day < autopay.next_on);
+        let next_on = following.max(autopay.next_on);
+        let autopay = schedule(lease, Autopay { next_on, revisit_from, ..autopay })?;
+        if let Some(payment) = payment_for(lease, autopay, due_on)? {
+            return Ok(Some(payment));
         }
     }
     Ok(None)
 }
 
-fn instalment(lease: &mut LockedLease<'_>, autopay: Autopay) -> QueryResult<Option<Payment>> {
-    let (tenant, due_on) = (autopay.tenant_id, autopay.retry_of.unwrap_or(autopay.next_on));
-    // The billing jobs may not have come to this lease yet. If autopay is late, its own period
-    // must not earn a fee for that, so fees are judged as of the day that it should have run.
-    bill::post_rent(lease)?;
-    if lease.fees_at.is_some_and(|at| at <= autopay.run_at) {
-        bill::post_fees(lease, lease.date_at(autopay.run_at))?;
+/// A method may have ended with a payment on another lease.
+fn stop_where_the_method_has_ended(lease: &mut LockedLease<'_>) -> QueryResult<()> {
+    for Autopay { tenant_id, payment_method: method, .. } in Autopay::all_of(lease.conn, lease.id)?
+    {
+        let customer = user::customer_of(lease.conn, tenant_id)?;
+        if ended_method::has(lease.conn, customer.as_deref(), &method)? {
+            autopay_stop::stop(lease, tenant_id, None, &method, declines::UNUSABLE)?;
+        }
     }
-    let first_try = ids::autopay(lease.id, tenant, due_on);
-    let id = if autopay.retry_of.is_some() { ids::autopay_retry(first_try) } else { first_try };
-    let amount =
-        tenants_part(lease, &autopay, due_on)?.min(autopay.max_amount).min(lease.payable());
-    if amount < lease.currency.smallest_debit() || was_made(lease.conn, id)? {
+    Ok(())
+}
+
+fn payment_for(
+    lease: &mut LockedLease<'_>,
+    autopay: Autopay,
+    due_on: NaiveDate,
+) -> QueryResult<Option<Payment>> {
+    let tenant = autopay.tenant_id;
+    let Instalment { amount, left_unpaid } = instalment(lease, &autopay, due_on, None)?;
+    if let Some((unpaid, why)) = left_unpaid {
+        let (unit, unpaid) = (&lease.unit, lease.currency.display(unpaid));
+        let body = format!(
+            "Autopay leaves {unpaid} unpaid of what is due on {due_on} for {unit}, because {why}."
+        );
+        notify::text_tenant(lease, tenant, &format!("unpaid:{}:{due_on}", lease.id), &body);
+    }
+    if amount < lease.currency.smallest_debit() {
         return Ok(None);
     }
-    // It may have ended with a payment on another lease.
-    let (customer, method) = (user::customer_of(lease.conn, tenant)?, &autopay.payment_method);
-    if ended_method::has(lease.conn, customer.as_deref(), method)? {
-        return autopay_stop::stop(lease, tenant, None, method, declines::UNUSABLE).map(|()| None);
-    }
+    let Some(id) = unused_id(lease.conn, ids::autopay(lease.id, tenant, due_on))? else {
+        return Ok(None);
+    };
     Ok(Some(Payment {
         origin: Origin::Autopay,
         due_on: Some(due_on),
+        // A roommate's advance can make it more than is payable.
+        prepay: true,
         payment_method: autopay.payment_method,
-        gateway_customer: customer,
+        gateway_customer: user::customer_of(lease.conn, tenant)?,
         ..Payment::new(id, lease, tenant, amount, lease.now)
     }))
 }
 
-fn was_made(conn: &mut Connection, id: PaymentId) -> QueryResult<bool> {
-    Ok(Payment::get(conn, id)?.is_some() || unplaced::has_moved(conn, id)?)
-}
-
-/// What is left for this tenant to pay of a period, after what they have paid by hand.
-fn tenants_part(
-    lease: &mut LockedLease<'_>,
-    autopay: &Autopay,
-    due_on: NaiveDate,
-) -> QueryResult<i64> {
-    let (part, counted_from) = match (autopay.share, autopay.retry_of) {
-        (Some(share), _) => (share, day_after_last_grace(lease, due_on)?),
-        // The text about the decline asked them to pay another way, and they may have.
-        (None, Some(_)) => (autopay.max_amount, Some(due_on)),
-        (None, None) => return Ok(autopay.max_amount),
-    };
-    Ok(part - payment::paid_by_hand(lease, autopay.tenant_id, counted_from)?)
-}
-
-/// The day after grace ended for the period before the one due on `due_on`, if there was one.
-fn day_after_last_grace(
-    lease: &mut LockedLease<'_>,
-    due_on: NaiveDate,
-) -> QueryResult<Option<NaiveDate>> {
-    if due_on <= lease.bill_from {
-        return Ok(None);
+/// Each further payment's id derives from the last, so restored books come to the same ids again.
+fn unused_id(conn: &mut Connection, mut id: PaymentId) -> QueryResult<Option<PaymentId>> {
+    for _ in 0..MAX_TRIES {
+        if unplaced::has_moved(conn, id)? {
+            break;
+        } else if Payment::get(conn, id)?.is_none() {
+            return Ok(Some(id));
+        }
+        id = ids::next_autopay(id);
     }
-    let last_due = due_date_of(lease, due_on - Days::new(1));
-    let posted_on = entry::rent_posted_on(lease, last_due)?.unwrap_or(last_due);
-    Ok(Some(day_after_grace(last_due, posted_on, lease.grace_days.unwrap_or(0))))
+    Ok(None)
 }

@@ -1,14 +1,14 @@
-//! Posting rent, recurring charges and late fees. Each entry's source makes running twice harmless.
+//! Posting rent and recurring charges. Each entry's source makes running twice harmless.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use chrono::NaiveDate;
 use diesel::QueryResult;
 
-use super::remind;
+use super::{notify, remind};
+use crate::models::autopay::{self, Autopay};
 use crate::models::entry::{self, EntryKind, NewEntry};
-use crate::models::history::History;
-use crate::models::lease::{Lease, LockedLease, paused_days, rents};
+use crate::models::lease::{Lease, LockedLease, rents};
 use crate::models::pause;
 use crate::models::recurring_charge::RecurringCharge;
 use crate::rules::calendar::{Period, Rents};
@@ -87,13 +87,25 @@ pub fn correct(lease: &mut LockedLease<'_>) -> QueryResult<()> {
         for whole in prices.of_period(lease, due_on) {
             let so_far = billed.get(&whole.source).copied().unwrap_or(0);
             let new = difference(lease, whole, so_far, due_on);
-            if entry::post(lease, new)?.is_some_and(|entry| entry.kind == EntryKind::Rent) {
-                // Its grace counts from today, and the fee job plans for the end of that.
-                lease.judge_fees_by(now);
+            let Some(entry) = entry::post(lease, new)? else { continue };
+            // More rent has its own grace, and less can undo a fee.
+            lease.judge_fees_by(now);
+            if entry.amount > 0 {
+                ask_autopay_for_more(lease, due_on)?;
             }
         }
     }
     post_rent(lease)
+}
+
+fn ask_autopay_for_more(lease: &mut LockedLease<'_>, due_on: NaiveDate) -> QueryResult<()> {
+    for ended in Autopay::all_of(lease.conn, lease.id)?.into_iter().filter(Autopay::is_paused) {
+        let unit = &lease.unit;
+        let body =
+            format!("More is due for {unit}. Autopay will not pay it, as the lease has ended.");
+        notify::text_tenant(lease, ended.tenant_id, &format!("more due:{}", lease.id), &body);
+    }
+    autopay::revisit(lease, due_on)
 }
 
 /// The entry that takes an item from `so_far` to the amount of `whole`.
@@ -112,46 +124,4 @@ fn difference(lease: &Lease, whole: NewEntry, so_far: i64, due_on: NaiveDate) ->
         _ => format!("{about}: unused days of the period due {due_on}"),
     };
     NewEntry { source, kind: EntryKind::Credit, amount, description, effective_on: None, ..whole }
-}
-
-/// Posts the fee of each period that is late by `today`, and notes when to come back. The books
-/// must have been swept, or a payment that they lack would earn a fee.
-///
-/// Every period is judged afresh. So a bank debit that was started in time counts for as long as
-/// it has not failed, and the fee comes when it does.
-pub fn post_fees(lease: &mut LockedLease<'_>, today: NaiveDate) -> QueryResult<()> {
-    if pause::current(lease.conn)?.is_some() {
-        return Ok(());
-    }
-    lease.fees_at = None;
-    let Some(fee) = lease.late_fee().filter(|_| lease.voided_at.is_none()) else { return Ok(()) };
-    let paused = paused_days(lease.parts())?;
-    let history = History::for_fees(lease.parts(), today, &paused)?;
-    let late = history.allocate().late;
-    let fees = history.debts.iter().filter(|debt| debt.kind == EntryKind::LateFee);
-    let has_fee: HashSet<_> = fees.filter_map(|fee| fee.period_on).collect();
-
-    // A period has more than one rent entry if the lease's last day was moved later.
-    let mut rent_of = HashMap::<NaiveDate, i64>::new();
-    let debts = history.debts.iter().enumerate();
-    for (number, rent) in debts.filter(|(_, debt)| debt.kind == EntryKind::Rent) {
-        let due_on = rent.effective_on;
-        *rent_of.entry(due_on).or_default() += rent.amount;
-        let late_on = fee.late_on(due_on, lease.date_at(rent.created_at), &paused);
-        let late_at = lease.time_zone.start_of(late_on);
-        let unpaid = late.get(&number).copied().unwrap_or(0);
-        // A remainder below the smallest debit could not have been paid.
-        let is_late = unpaid >= lease.currency.smallest_debit();
-        let is_exempt = lease.fee_rule_since.is_some_and(|since| late_at <= since);
-        if late_on > today {
-            lease.judge_fees_by(late_at);
-        } else if is_late && !is_exempt && !has_fee.contains(&due_on) {
-            let (source, about) =
-                (format!("late_fee:{due_on}"), format!("Late fee on the rent due {due_on}"));
-            let amount = fee.amount(rent_of[&due_on], unpaid);
-            let new = NewEntry::new(source, EntryKind::LateFee, amount, about);
-            entry::post(lease, NewEntry { period_on: Some(due_on), ..new })?;
-        }
-    }
-    Ok(())
 }

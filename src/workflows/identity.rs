@@ -43,7 +43,7 @@ impl Identity {
     /// Gives the database its identity, unless another process just has. Call it in a transaction.
     pub fn establish(conn: &mut Connection, now: Moment) -> QueryResult<Self> {
         let is_first = facts::add(conn, DATABASE_ID, &Uuid::new_v4().to_string())?;
-        if is_first && let Some(id) = older_formats::adopt_database(conn, now)? {
+        if is_first && let Some(id) = older_formats::database_id(conn)? {
             facts::set(conn, DATABASE_ID, &id.to_string())?;
             facts::set(conn, UPGRADED_AT, &now.utc().to_rfc3339())?;
         }

@@ -13,9 +13,9 @@ pub fn autopay(lease: LeaseId, tenant: UserId, due_on: NaiveDate) -> PaymentId {
     PaymentId(derive_id(&[b"autopay", lease.0.as_bytes(), tenant.0.as_bytes(), due_on.as_bytes()]))
 }
 
-/// The one further try that a declined autopay payment can get.
-pub fn autopay_retry(declined: PaymentId) -> PaymentId {
-    PaymentId(derive_id(&[b"autopay retry", declined.0.as_bytes()]))
+/// The autopay payment that follows this one, for the same tenant and period.
+pub fn next_autopay(last: PaymentId) -> PaymentId {
+    PaymentId(derive_id(&[b"autopay retry", last.0.as_bytes()]))
 }
 
 /// The id that `Attempt::id` gives to this user's request with this key.
@@ -47,7 +47,7 @@ mod tests {
             autopay(lease, user, "2027-01-01".parse().unwrap()).0,
             gateway_object("re_1"),
             database(user),
-            autopay_retry(PaymentId(Uuid::from_u128(3))).0,
+            next_autopay(PaymentId(Uuid::from_u128(3))).0,
         ];
         assert_eq!(
             ids.map(|id| id.to_string()),

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chrono::NaiveDate;
+use chrono::{Days, Months, NaiveDate};
 use diesel::QueryResult;
 use uuid::Uuid;
 
 use super::error::{Error, Result};
-use super::{autopay, autopay_stop, bill};
+use super::{autopay, autopay_stop, bill, pay};
 use crate::db::UserId;
 use crate::models::entry::{self, DEPOSIT, Entry, EntryKind, NewEntry};
 use crate::models::lease::{self, LockedLease, rents};
@@ -26,14 +26,43 @@ pub fn set_last_day(lease: &mut LockedLease<'_>, ends_on: Option<NaiveDate>) -> 
     if ends_on.is_some_and(|last_day| last_day < lease.starts_on) {
         return Err(Error::invalid_field("ends_on", "must not be before starts_on"));
     }
+    let earliest = lease.bill_from - Days::new(1);
+    if ends_on != lease.ends_on && ends_on.is_some_and(|last_day| last_day < earliest) {
+        let why = format!(
+            "must be {earliest} or later, because earlier days were not billed here. To give some \
+             of them back, add a credit"
+        );
+        return Err(Error::invalid_field("ends_on", why));
+    }
     lease.ends_on = ends_on;
     autopay::resume(lease)?;
     Ok(bill::correct(lease)?)
 }
 
+/// Moves the first day or the due day of a lease that has billed no rent. The caller then sets the
+/// last day, which checks it against the first and posts any rent that is due now.
+pub fn set_calendar(lease: &mut LockedLease<'_>, starts_on: NaiveDate, due_day: i32) -> Result<()> {
+    if (starts_on, due_day) == (lease.starts_on, lease.due_day) {
+        return Ok(());
+    } else if lease.unbilled_from != lease.bill_from {
+        let field = if starts_on == lease.starts_on { "due_day" } else { "starts_on" };
+        return Err(Error::invalid_field(field, "cannot change once rent has been billed"));
+    }
+    // A lease that was brought in while it ran keeps the day from which it is billed here.
+    let was_brought_in = lease.bill_from > lease.starts_on;
+    let bill_from = if was_brought_in { lease.bill_from.max(starts_on) } else { starts_on };
+    if bill_from < lease.today() - Months::new(120) {
+        return Err(Error::invalid_field("starts_on", "must be at most ten years ago"));
+    }
+    (lease.starts_on, lease.due_day) = (starts_on, due_day);
+    (lease.bill_from, lease.unbilled_from) = (bill_from, bill_from);
+    Ok(autopay::start_over(lease)?)
+}
+
 pub fn change_rent(lease: &mut LockedLease<'_>, change: &RentChange) -> Result<()> {
-    if change.effective_on < lease.unbilled_from {
-        let first_day = lease.unbilled_from;
+    let after_the_end = lease.ends_on.map_or(NaiveDate::MAX, |last_day| last_day + Days::new(1));
+    let first_day = lease.unbilled_from.min(after_the_end);
+    if change.effective_on < first_day {
         let why =
             format!("must be {first_day} or later. For billed days, add a charge or a credit");
         return Err(Error::invalid_field("effective_on", why));
@@ -80,6 +109,14 @@ pub fn adjust(lease: &mut LockedLease<'_>, new: NewEntry) -> Result<Entry> {
     if new.category.as_deref() == Some(DEPOSIT) && lease.deposit + new.amount < 0 {
         let why = format!("is more than the lease's deposit of {}", lease.deposit);
         return Err(Error::invalid_field("amount", why));
+    }
+    if new.kind == EntryKind::Charge && new.applies_to.is_some() {
+        return Err(Error::invalid_field("applies_to", "only a credit takes it"));
+    }
+    pay::check_applies_to(lease, new.applies_to)?;
+    if new.kind == EntryKind::Credit && new.effective_on.is_some_and(|day| day < lease.today()) {
+        let now = lease.now;
+        lease.judge_fees_by(now);
     }
     entry::post(lease, new)?.ok_or_else(|| Error::Internal("a new source had an entry".into()))
 }

@@ -6,22 +6,29 @@ use super::ids;
 use crate::db::UserId;
 use crate::models::lease::{self, LockedLease};
 use crate::models::message::Message;
-use crate::models::payment::{Origin, Payment};
+use crate::models::payment::Payment;
 
-/// Queues a text to the payer. An offline payment names no payer, so all the tenants get it.
+/// Queues a text to the payer. If an offline payment names none, all the tenants get it.
 pub fn text_payer(
     lease: &mut LockedLease<'_>,
     payment: &Payment,
     occasion: &str,
     body: &str,
 ) -> QueryResult<()> {
-    let tenants = match payment.origin {
-        Origin::Offline => lease::tenant_ids(lease.conn, lease.id)?,
-        _ => vec![payment.user_id],
+    let tenants = match payment.payer() {
+        Some(payer) => vec![payer],
+        None => lease::tenant_ids(lease.conn, lease.id)?,
     };
     let cause = format!("{}:{occasion}", payment.id);
     for tenant in tenants {
         text_tenant(lease, tenant, &cause, body);
+    }
+    Ok(())
+}
+
+pub fn text_all_tenants(lease: &mut LockedLease<'_>, cause: &str, body: &str) -> QueryResult<()> {
+    for tenant in lease::tenants(lease.conn, lease.id)?.iter().filter(|tenant| tenant.active) {
+        text_tenant(lease, tenant.id, cause, body);
     }
     Ok(())
 }

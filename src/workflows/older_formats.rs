@@ -1,6 +1,6 @@
-//! Reading what format 1 left in the books and at the gateway. No new data takes these paths.
+//! Reading what earlier formats left in the books and at the gateway. No new data takes these paths.
 //!
-//! `adopt_database` stays for good, because any backup must open. The other two can go when no debit
+//! `database_id` and `close_past_periods` stay for good, because any backup must open. The other two can go when no debit
 //! of format 1 can change any more, which is 180 days after the last upgrade from it.
 
 use chrono::NaiveDate;
@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::ids;
 use crate::clock::Moment;
-use crate::db::{Connection, PaymentId, UserId};
+use crate::db::{Connection, Database, PaymentId, UserId, facts};
 use crate::gateway::{Intent, Metadata};
 use crate::models::entry::Entry;
 use crate::models::lease::{self, Lease};
@@ -18,11 +18,21 @@ use crate::rules::calendar::Period;
 
 /// The id for a database that has users and no id, which makes it one of format 1. The id comes from
 /// its first user, so that any backup of it gets the same id again when it is restored.
-pub fn adopt_database(conn: &mut Connection, now: Moment) -> QueryResult<Option<Uuid>> {
-    let Some(first_user) = user::first_id(conn)? else { return Ok(None) };
-    // Format 1 counted all money as rent. Its periods are not judged again.
-    lease::restart_fee_rules(conn, now)?;
-    Ok(Some(ids::database(first_user)))
+pub fn database_id(conn: &mut Connection) -> QueryResult<Option<Uuid>> {
+    Ok(user::first_id(conn)?.map(ids::database))
+}
+
+/// Formats 1 and 2 applied money by other rules, so the periods that they judged are not judged again.
+pub async fn close_past_periods(db: &Database, now: Moment) -> QueryResult<()> {
+    const DONE: &str = "past_periods_closed";
+    if db.read(|conn| facts::get(conn, DONE)).await?.is_some() {
+        return Ok(());
+    }
+    let close = move |conn: &mut Connection| {
+        conn.allow_long_statements()?;
+        if facts::add(conn, DONE, "yes")? { lease::restart_fee_rules(conn, now) } else { Ok(()) }
+    };
+    db.write(close).await
 }
 
 /// Format 1 named no payer. But the payment's id derives from the payer, together with

@@ -4,15 +4,17 @@ use diesel::QueryResult;
 
 use super::context::Context;
 use super::error::{Error, Result};
-use super::payment_outcome::{self, DECLINED, EXCEEDS_PAYABLE};
+use super::instalment::instalment;
+use super::payment_outcome::{self, DECLINED};
 use super::transfer::{Recorded, Transfer, end_send};
-use super::{bill, notify, returns};
-use crate::db::{Connection, LeaseId, PaymentId};
+use super::{fees, notify, returns};
+use crate::db::{Connection, EntryId, LeaseId, PaymentId};
 use crate::gateway::{Debit, Gateway, Intent, Metadata, Order, Outcome};
-use crate::models::autopay::Autopay;
+use crate::models::autopay::{self, Autopay};
+use crate::models::entry;
 use crate::models::follow_up::FollowUp;
-use crate::models::lease::{Lease, LockedLease};
-use crate::models::payment::{self, Origin, Payment};
+use crate::models::lease::{self, Lease, LockedLease};
+use crate::models::payment::{self, EXCEEDS_PAYABLE, Origin, Payment};
 use crate::rules::status::PaymentStatus;
 
 /// Records a new payment as pending.
@@ -22,6 +24,7 @@ pub fn record(
     payment: Payment,
     caught_up: bool,
 ) -> Result<Recorded<Payment>> {
+    check_applies_to(lease, payment.applies_to)?;
     check_payable(lease, &payment)?;
     check_smallest("amount", lease, payment.amount)?;
     let recorded = Recorded::new(lease, cx, payment, caught_up)?;
@@ -48,6 +51,13 @@ pub fn record_offline(lease: &mut LockedLease<'_>, payment: &Payment) -> Result<
     if payment.paid_on > lease.today() {
         return Err(Error::invalid_field("received_on", "must not be in the future"));
     }
+    let tenants = lease::tenant_ids(lease.conn, lease.id)?;
+    if payment.tenant_id.is_some_and(|payer| !tenants.contains(&payer)) {
+        return Err(Error::invalid_field("tenant_id", "must be one of the lease's tenants"));
+    } else if payment.applies_to.is_some() && payment.category.is_some() {
+        return Err(Error::invalid_field("category", "give this or applies_to, and not both"));
+    }
+    check_applies_to(lease, payment.applies_to)?;
     check_payable(lease, payment)?;
     payment.insert(lease)?;
     let succeed = |lease: &mut LockedLease<'_>, payment: &mut Payment| {
@@ -67,7 +77,7 @@ pub fn return_offline(
     // from the books. Then the worker posts it when that is settled.
     let is_whole = cx.freshness.caught_up(&cx.db).is_some_and(|swept| !swept.any_unplaced);
     if is_whole && Autopay::next_due(lease)?.is_none() {
-        bill::post_fees(lease, lease.today())?;
+        fees::judge(lease)?;
     }
     Ok(payment)
 }
@@ -85,6 +95,13 @@ fn check_payable(lease: &LockedLease<'_>, payment: &Payment) -> Result<()> {
         });
     }
     Ok(())
+}
+
+pub fn check_applies_to(lease: &mut LockedLease<'_>, entry: Option<EntryId>) -> Result<()> {
+    if entry.map_or(Ok(true), |id| entry::is_debt(lease, id))? {
+        return Ok(());
+    }
+    Err(Error::invalid_field("applies_to", "must be the id of this lease's rent, charge or fee"))
 }
 
 pub fn check_smallest(field: &str, lease: &Lease, amount: i64) -> Result<()> {
@@ -124,14 +141,14 @@ impl Transfer for Payment {
     }
 
     fn reason_not_to_send(&self, lease: &mut LockedLease<'_>) -> QueryResult<Option<&'static str>> {
-        if self.origin == Origin::Autopay {
-            let still_allows = |autopay: Autopay| {
-                autopay.payment_method == self.payment_method
-                    && autopay.max_amount.min(autopay.share.unwrap_or(i64::MAX)) >= self.amount
-            };
-            if !Autopay::get(lease.conn, lease.id, self.user_id)?.is_some_and(still_allows) {
+        if let Some(due_on) = self.due_on {
+            let autopay = Autopay::get(lease.conn, lease.id, self.user_id)?;
+            let Some(autopay) = autopay.filter(|it| it.payment_method == self.payment_method)
+            else {
                 return Ok(Some(Intent::CANCELED));
-            }
+            };
+            let due = instalment(lease, &autopay, due_on, Some(self.id))?.amount;
+            return Ok((due < self.amount).then_some(EXCEEDS_PAYABLE));
         }
         // The pending sum includes this payment.
         Ok((lease.pending > lease.balance && !self.prepay).then_some(EXCEEDS_PAYABLE))
@@ -152,6 +169,7 @@ impl Transfer for Payment {
             .with(Metadata::CLIENT_KEY, self.idempotency_key.as_ref())
             .with(Metadata::REQUEST_HASH, self.request_hash.as_ref().map(hex::encode))
             .with(Metadata::PREPAY, self.prepay.then_some(true))
+            .with(Metadata::APPLIES_TO, self.applies_to)
             .with(Metadata::DUE_ON, self.due_on);
         Ok(Order::debit(self.id.0, self.created_at, &debit, metadata))
     }
@@ -171,12 +189,6 @@ impl Transfer for Payment {
     /// Nobody declined it, so an autopay that is still on pays what is left of its period.
     fn give_up(&mut self, lease: &mut LockedLease<'_>, code: &str) -> QueryResult<()> {
         self.fail(lease, code)?;
-        match (Autopay::get(lease.conn, lease.id, self.user_id)?, self.due_on) {
-            (Some(autopay), Some(due_on)) => {
-                // It is overdue since the first try, so the delay earns no late fee.
-                Autopay { retry_of: Some(due_on), run_at: self.created_at, ..autopay }.put(lease)
-            }
-            _ => Ok(()),
-        }
+        self.due_on.map_or(Ok(()), |due_on| autopay::revisit(lease, due_on))
     }
 }

@@ -6,14 +6,15 @@ use diesel::QueryResult;
 use super::{autopay_stop, notify, returns};
 use crate::db::UserId;
 use crate::gateway::{Intent, IntentStatus, Metadata};
+use crate::models::autopay;
 use crate::models::entry::{self, EntryKind, NewEntry};
 use crate::models::lease::LockedLease;
 use crate::models::payment::{Origin, Payment};
 use crate::rules::declines;
 use crate::rules::status::PaymentStatus::{self, Failed, Pending, Processing, Returned, Succeeded};
 
-/// The code of a payment that is more than was owed.
-pub const EXCEEDS_PAYABLE: &str = "amount_exceeds_payable";
+/// An offline payment that is older than this is being entered for the record, and gets no receipt.
+const OLDEST_WITH_RECEIPT: chrono::Days = chrono::Days::new(30);
 
 /// The occasion of the text about a payment that has failed.
 pub const DECLINED: &str = "declined";
@@ -122,20 +123,30 @@ fn set_status(
     payment.follow_up().restart(now);
 
     let code = payment.decline_code.as_deref().unwrap_or_default();
-    let (occasion, news) = match next {
-        Succeeded => ("receipt", "was received. Thank you"),
+    let (occasion, (news, advice)) = match next {
+        Succeeded => ("receipt", ("was received. Thank you", "")),
         Failed => (DECLINED, declines::news_for_payer(code, payment.return_url.is_some())),
         _ => return Ok(()),
     };
     if next == Succeeded {
         post_payment(lease, payment)?;
-    } else if payment.paid_on < lease.today() {
-        // It may have kept a late fee away. One that was made today has not.
+    } else if payment.origin != Origin::Autopay {
+        // Autopay may have counted on it.
+        autopay::revisit(lease, payment.paid_on)?;
+    }
+    // A payment on its way has counted already. So only a failure, or money that nobody had counted
+    // on, can change whether an earlier day's rent was late.
+    let is_a_surprise = next == Failed || previous == Failed || payment.origin == Origin::Offline;
+    if is_a_surprise && payment.due_on.unwrap_or(payment.paid_on) < lease.today() {
         lease.judge_fees_by(now);
     }
-    let amount = payment.currency.display(payment.amount);
-    let body = format!("Your payment of {amount} for {} {news}.", lease.unit);
-    notify::text_payer(lease, payment, occasion, &body)?;
+    if payment.origin != Origin::Offline || payment.paid_on + OLDEST_WITH_RECEIPT >= lease.today() {
+        let autopay_tries_again = payment.origin == Origin::Autopay && !payment.was_declined();
+        let advice = if lease.payable() > 0 && !autopay_tries_again { advice } else { "" };
+        let amount = payment.currency.display(payment.amount);
+        let body = format!("Your payment of {amount} for {} {news}.{advice}", lease.unit);
+        notify::text_payer(lease, payment, occasion, &body)?;
+    }
     autopay_stop::end_method(lease, payment, declines::ends_autopay(code))
 }
 

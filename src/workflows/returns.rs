@@ -85,6 +85,9 @@ fn post_all(
 
     let (owed_again, now) = (payment.returned - before, lease.now);
     if owed_again <= 0 {
+        if owed_again < 0 {
+            lease.judge_fees_by(now);
+        }
         return Ok(());
     }
     payment.return_code = Some(code.to_owned());
@@ -92,13 +95,18 @@ fn post_all(
     // to enter the right payment.
     lease.judge_fees_by(if code == MISTAKE { now + DAY } else { now });
     let (whole, unit) = (payment.currency.display(payment.amount), &lease.unit);
+    let [is_owed, it_is_owed] = if lease.payable() > 0 {
+        [", and is owed again", ", and it is owed again"]
+    } else {
+        [""; 2]
+    };
     let body = if code == MISTAKE {
         format!("A payment of {whole} for {unit} was entered by mistake, and has been removed.")
     } else if owed_again == payment.amount {
-        format!("Your payment of {whole} for {unit} was returned by the bank, and is owed again.")
+        format!("Your payment of {whole} for {unit} was returned by the bank{is_owed}.")
     } else {
         let part = payment.currency.display(owed_again);
-        format!("The bank took back {part} from your payment for {unit}, and it is owed again.")
+        format!("The bank took back {part} from your payment for {unit}{it_is_owed}.")
     };
     notify::text_payer(lease, payment, occasion, &body)?;
     autopay_stop::end_method(lease, payment, declines::return_ends_autopay(code))

@@ -122,7 +122,7 @@ fn runs_that_overlap_or_are_killed_bill_each_period_once() {
 
     let posted = |kind: &str| {
         world.db.count(&format!(
-            "entries JOIN leases ON leases.id = lease_id WHERE unit = 'Many' AND kind = '{kind}'"
+            "entries JOIN leases ON leases.id = lease_id WHERE leases.unit = 'Many' AND kind = '{kind}'"
         ))
     };
     let mut killed =

@@ -202,6 +202,25 @@ fn a_period_whose_grace_ended_before_the_upgrade_gets_no_new_fee() {
 }
 
 #[test]
+fn no_period_from_before_the_upgrade_gains_a_fee_a_reversal_or_a_debit() {
+    let fixture = Fixture::open(Dump::Format2);
+    fixture
+        .world
+        .db
+        .execute("UPDATE leases SET fees_at = created_at WHERE grace_days > 0")
+        .unwrap();
+    fixture
+        .world
+        .db
+        .execute("UPDATE autopays SET run_at = '2020-01-01 00:00:00', revisit_from = '2027-01-01'")
+        .unwrap();
+    fixture.world.pass_hours(2);
+    for name in fixture.names().filter(|name| !OPEN.contains(name)) {
+        assert_eq!(books(&fixture.case(name)), fixture.facts(name)["books"], "{name}");
+    }
+}
+
+#[test]
 fn a_queued_text_is_sent_once_and_autopay_goes_on() {
     for fixture in every_release() {
         fixture.world.pass_hours(2);

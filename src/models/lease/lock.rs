@@ -8,8 +8,8 @@ use diesel::prelude::*;
 use super::row::{Lease, insert_tenants};
 use crate::clock::Moment;
 use crate::db::schema::{lease_tenants, leases, rent_changes};
-use crate::db::{Connection, LeaseId, MessageId, UserId, Writes, lock_row, update};
-use crate::models::event::{self, NewEvent};
+use crate::db::{Connection, LeaseId, MessageId, UserId, lock_row, update};
+use crate::models::event::NewEvent;
 use crate::models::message::{self, Message};
 use crate::rules::calendar::RentChange;
 
@@ -63,26 +63,25 @@ impl Lock<'_> {
 impl LockedLease<'_> {
     fn save(self, before: Lease) -> QueryResult<()> {
         let Self { conn, row, events, texts, .. } = self;
-        let mut writes = Writes::new(conn);
-        event::insert_all(&mut writes, &events)?;
+        events.iter().try_for_each(|event| event.insert(conn))?;
         for (text, tenant) in &texts {
-            text.queue_for(&mut writes, *tenant)?;
+            text.queue_for(conn, *tenant)?;
         }
         // A payment changes only the sums, and writing the other columns would slow it.
         let Lease { id, balance, pending, entry_count, .. } = row;
         let sums_changed =
             (balance, pending, entry_count) != (before.balance, before.pending, before.entry_count);
         if row != (Lease { balance, pending, entry_count, ..before }) {
-            writes.add(update(leases::table, leases::id.eq(id), &row))?;
+            update(leases::table, leases::id.eq(id), &row).execute(conn)?;
         } else if sums_changed {
             let sums = (
                 leases::balance.eq(balance),
                 leases::pending.eq(pending),
                 leases::entry_count.eq(entry_count),
             );
-            writes.add(update(leases::table, leases::id.eq(id), sums))?;
+            update(leases::table, leases::id.eq(id), sums).execute(conn)?;
         }
-        writes.send()
+        Ok(())
     }
 
     pub fn today(&self) -> NaiveDate {

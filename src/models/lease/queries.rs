@@ -1,14 +1,17 @@
 //! Reading about leases: their tenants and rents, who may see them, and which have work due.
 
+use std::collections::HashMap;
+
 use diesel::dsl::{Eq, Filter, Select, exists, not};
 use diesel::prelude::*;
 
 use super::row::Lease;
 use crate::clock::Moment;
-use crate::db::schema::{autopays, lease_tenants, leases, rent_changes, users};
+use crate::db::schema::{autopays, lease_tenants, leases, payments, rent_changes, users};
 use crate::db::{Connection, LeaseId, UserId};
+use crate::gateway::NOT_THE_PAYERS_FAULT;
 use crate::models::due::{Batch, Due, load_due};
-use crate::models::pause::{self, Pause};
+use crate::models::pause;
 use crate::models::unplaced;
 use crate::models::user::{Role, User};
 use crate::rules::calendar::Rents;
@@ -23,10 +26,32 @@ pub fn rents((conn, lease): (&mut Connection, &Lease)) -> QueryResult<Rents> {
     Ok(Rents { initial: lease.rent, changes: changes.load(conn)? })
 }
 
-/// The days on which the books were paused, for any time at all.
-pub fn paused_days((conn, lease): (&mut Connection, &Lease)) -> QueryResult<Vec<Span>> {
-    let days = |it: Pause| lease.date_at(it.since)..=lease.date_at(it.until.unwrap_or(it.since));
-    Ok(pause::all(conn)?.into_iter().map(days).collect())
+/// The days on which we kept a tenant waiting, in order: the books were paused, or a payment was
+/// waiting for a gateway that never took it.
+pub fn days_of_our_delay((conn, lease): (&mut Connection, &Lease)) -> QueryResult<Vec<Span>> {
+    let ours = payments::lease_id.eq(lease.id).and(payments::decline_code.eq(NOT_THE_PAYERS_FAULT));
+    let mut times: Vec<(Moment, Option<Moment>)> = payments::table
+        .filter(ours)
+        .select((payments::created_at, payments::settled_at))
+        .load(conn)?;
+    times.extend(pause::all(conn)?.into_iter().map(|it| (it.since, it.until)));
+    times.sort();
+    let days = |(since, until): (_, Option<_>)| {
+        lease.date_at(since)..=lease.date_at(until.unwrap_or(since))
+    };
+    Ok(times.into_iter().map(days).collect())
+}
+
+pub fn units_and_currencies(
+    conn: &mut Connection,
+    ids: impl Iterator<Item = LeaseId>,
+) -> QueryResult<HashMap<LeaseId, (String, Currency)>> {
+    let rows = leases::table.filter(leases::id.eq_any(ids));
+    Ok(rows
+        .select((leases::id, (leases::unit, leases::currency)))
+        .load(conn)?
+        .into_iter()
+        .collect())
 }
 
 pub fn tenant_ids(conn: &mut Connection, id: LeaseId) -> QueryResult<Vec<UserId>> {

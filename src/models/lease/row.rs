@@ -6,6 +6,7 @@ use diesel::prelude::*;
 use crate::clock::Moment;
 use crate::db::schema::{lease_tenants, leases};
 use crate::db::{AccountId, Backend, Connection, LeaseId, UserId};
+use crate::rules::calendar::Period;
 use crate::rules::fees::{FeeBasis, LateFee};
 use crate::rules::money::Currency;
 use crate::rules::time_zone::TimeZone;
@@ -42,7 +43,7 @@ pub struct Lease {
     pub created_at: Moment,
     /// When its periods are next judged for late fees.
     pub fees_at: Option<Moment>,
-    /// A period whose grace ended before this moment gets no fee.
+    /// A period whose grace ended before this moment is not judged again.
     pub fee_rule_since: Option<Moment>,
     pub fee_basis: FeeBasis,
     pub fee_minimum: Option<i64>,
@@ -70,6 +71,11 @@ impl Lease {
 
     pub fn date_at(&self, moment: Moment) -> NaiveDate {
         self.time_zone.date_at(moment)
+    }
+
+    /// The due date of the period that has `day` in it.
+    pub fn due_date_of(&self, day: NaiveDate) -> NaiveDate {
+        Period::containing(day, self.due_day).first_day.max(self.bill_from)
     }
 
     pub fn has_ended_by(&self, day: NaiveDate) -> bool {

@@ -1,16 +1,17 @@
 //! Which money pays what: one pass over a lease's history, oldest first.
 //!
-//! - Money pays open rent, oldest first, then charges, then fees. Once applied it stays applied.
-//! - A payment that is meant for rent sets money aside for the periods to come, where no charge
-//!   can use it up.
-//! - Money that leaves again reopens what it paid last, and any other money then covers that.
-//!
-//! Where a rule leaves a doubt, the tenant gets the benefit.
+//! 1. Money that names an item or a category pays that first.
+//! 2. Other money pays what is open: rent, oldest first, then the deposit, charges and fees.
+//! 3. What is left over is an *advance*, which pays later rent. So is a prepayment, after open rent
+//!    and the deposit.
+//! 4. An advance is only lent to a charge or a fee. Rent takes it back.
+//! 5. Money that leaves again takes from its own advance, and then reopens what it paid last.
 
+mod books;
 mod history;
 mod pass;
 #[cfg(test)]
 mod tests;
 
 pub use history::{Debt, DebtKind, Event, Money};
-pub use pass::{Allocation, allocate};
+pub use pass::{Paid, allocate, paid_towards};

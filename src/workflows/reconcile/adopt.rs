@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 use diesel::QueryResult;
 
 use crate::clock::Moment;
-use crate::db::{Connection, LeaseId, PaymentId, RefundId, UserId};
+use crate::db::{Connection, EntryId, LeaseId, PaymentId, RefundId, UserId};
 use crate::gateway::{self, Intent, Metadata};
 use crate::models::lease::{self, Lease};
 use crate::models::payment::{Origin, Payment};
@@ -116,6 +116,7 @@ fn payment_for(id: PaymentId, lease: &Lease, (payer, due_on): Payer, intent: &In
         request_hash: request_hash(&intent.metadata),
         prepay: intent.metadata.get(Metadata::PREPAY).unwrap_or(false),
         gateway_intent: Some(intent.id.clone()),
+        applies_to: intent.metadata.get(Metadata::APPLIES_TO).map(EntryId),
         open_sends: 1,
         check_at: Some(Moment::from_unix(intent.created)),
         ..Payment::new(id, lease, payer, intent.amount, Moment::from_unix(intent.created))

@@ -65,6 +65,7 @@ pub(super) fn book(
         };
         if was_lost {
             note_loss(lease.conn, intent.created)?;
+            lease.judge_fees_by(now);
         }
         // The books that these were copied from have told the payer.
         if was_lost || news.at.map_or(Ok(false), |at| pause::is_old_news(lease.conn, at))? {

@@ -4,36 +4,6 @@ use super::*;
 
 const DECLINES: &str = "pm_card_visa_chargeDeclined";
 
-fn next_month(world: &World) -> Scenario {
-    world.scenario().with_lease(json!({ "starts_on": "2027-02-01", "late_fee": flat_fee() }))
-}
-
-#[track_caller]
-fn pay_ahead(s: &Scenario, amount: i64) {
-    let mut payment = s.payment(amount, VISA);
-    payment["prepay"] = true.into();
-    s.tenant.post("/api/payments", payment).gets(201);
-}
-
-#[test]
-fn a_share_is_less_what_its_tenant_paid_by_hand_since_the_last_grace() {
-    let world = World::new();
-    let s = next_month(&world);
-    assert_eq!(enrol(&s, &s.tenant, VISA, Some(HALF))["share"], HALF);
-    pay_ahead(&s, HALF);
-    go_to(&world, "02-01");
-    assert_eq!(s.debits(), [HALF]);
-    // On the last day of grace, this is still for February.
-    go_to(&world, "02-06");
-    pay_ahead(&s, 1000);
-    go_to(&world, "02-07");
-    pay_ahead(&s, 5000);
-    s.roommate.post("/api/payments", s.payment(700, VISA)).gets(201);
-    go_to(&world, "03-01");
-    go_to(&world, "04-01");
-    assert_eq!(s.debits()[4..], [HALF - 5000, HALF]);
-}
-
 #[test]
 fn it_stops_after_an_unauthorised_return_and_not_after_one_for_lack_of_funds() {
     let world = World::new();

@@ -37,11 +37,11 @@ fn a_backdated_charge_never_makes_rent_late() {
     ahead["prepay"] = true.into();
     s.tenant.post("/api/payments", ahead).gets(201);
     go_to(&world, "02-02");
-    // An open deposit is paid before money is set aside for rent, but this one was not known then.
+    // An open deposit is paid before a prepayment waits for rent, but this one was not known then.
     adjust(&s, 200_000, json!({ "effective_on": "2027-01-05", "category": "deposit" })).gets(201);
     go_to(&world, "02-20");
-    assert_eq!(open_items(&s), ["charge 200000"]);
-    assert_eq!(s.tenant.read(&s.path("/open-items"))["data"][0]["due_on"], "2027-01-05");
+    assert_eq!(open_items(&s), ["charge 100", "charge 199900"]);
+    assert_eq!(s.tenant.read(&s.path("/open-items"))["data"][1]["due_on"], "2027-01-05");
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 mod autopay;
 mod bills;
+mod fairness;
 mod leases;
 mod lists;
+mod parts;
 mod people;
 mod reports;
 mod year;
@@ -34,8 +36,7 @@ fn adjust(s: &Scenario, amount: i64, mut more: Value) -> Request {
 }
 
 fn cheque(s: &Scenario, amount: i64, received_on: &str) -> Request {
-    let body = json!({ "amount": amount, "method": "cheque", "reference": "12", "received_on": received_on, "prepay": amount > s.sums().0 });
-    s.manager.post(&s.path("/offline-payments"), body)
+    cheque_with(s, amount, received_on, json!({}))
 }
 
 #[track_caller]
@@ -56,6 +57,29 @@ fn texts(world: &World, s: &Scenario, words: &str) -> Vec<String> {
 #[track_caller]
 fn go_to(world: &World, day: &str) {
     world.go_to(&format!("2027-{day}T12:00:00Z"));
+}
+
+fn next_month(world: &World) -> Scenario {
+    world.scenario().with_lease(json!({ "starts_on": "2027-02-01", "late_fee": flat_fee() }))
+}
+
+#[track_caller]
+fn pay_ahead(s: &Scenario, amount: i64) {
+    let mut payment = s.payment(amount, VISA);
+    payment["prepay"] = true.into();
+    s.tenant.post("/api/payments", payment).gets(201);
+}
+
+/// A cheque with further fields.
+fn cheque_with(s: &Scenario, amount: i64, day: &str, mut body: Value) -> Request {
+    let usual = json!({ "amount": amount, "method": "cheque", "reference": "12", "received_on": day, "prepay": amount > s.sums().0 });
+    body.as_object_mut().unwrap().extend(usual.as_object().unwrap().clone());
+    s.manager.post(&s.path("/offline-payments"), body)
+}
+
+/// How many entries are of this kind.
+fn count(s: &Scenario, kind: &str) -> usize {
+    s.ledger().iter().filter(|entry| entry.starts_with(kind)).count()
 }
 
 fn flat_fee() -> Value {

@@ -17,16 +17,17 @@ fn ageing_counts_from_each_due_date_and_sums_to_the_balance() {
     ] {
         adjust(&s, amount, json!({ "effective_on": format!("2027-{day}") })).gets(201);
     }
+    let names = ["days_0_30", "days_31_60", "days_61_90", "days_over_90", "unapplied", "balance"];
+    let ages = || {
+        let row = &s.manager.list("/api/reports/ageing")[1];
+        names.map(|name| row[name].as_i64().unwrap())
+    };
+    assert_eq!(ages(), [1, 30, 300, 1000, 0, 1331]);
     cheque(&s, RENT, "2027-06-30").gets(201);
     let mut on_its_way = s.payment(5000, "pm_usBankAccount_processing");
     on_its_way["prepay"] = true.into();
     s.tenant.post("/api/payments", on_its_way).gets(202);
-    let row = &s.manager.list("/api/reports/ageing")[1];
-    let names = ["days_0_30", "days_31_60", "days_61_90", "days_over_90", "unapplied", "balance"];
-    assert_eq!(
-        names.map(|name| row[name].as_i64().unwrap()),
-        [1, 30, 300, 1000, -RENT, 1331 - RENT]
-    );
+    assert_eq!(ages(), [0, 0, 0, 0, 1331 - RENT, 1331 - RENT]);
 }
 
 #[test]
@@ -75,7 +76,7 @@ fn a_csv_twin_has_every_page_and_no_formula() {
     for _ in 0..4 {
         let s = s.with_lease(json!({ "unit": "=1+1" }));
         adjust(&s, -RENT - 5, json!({ "description": "-x,\n\"y\"", "category": "+z" })).gets(201);
-        let cash = json!({ "amount": 1, "method": "cash", "reference": "=A1", "received_on": "2027-01-01", "prepay": true });
+        let cash = json!({ "amount": 1, "method": "cash", "reference": "=A1", "received_on": "2027-01-01", "prepay": true, "tenant_id": s.tenant_ids[0] });
         s.manager.post(&s.path("/offline-payments"), cash).gets(201);
     }
     for (list, name, last_cells) in [
@@ -85,8 +86,16 @@ fn a_csv_twin_has_every_page_and_no_formula() {
             json!({ "unit": "'=1+1", "tenant_names": "'@Zoë & Roommate", "balance": "-0.06" }),
         ),
         ("reports/ageing", "lease_id", json!({ "unit": "'=1+1", "unapplied": "-0.06" })),
-        ("payments", "id", json!({ "reference": "'=A1", "amount": "0.01" })),
-        ("entries", "id", json!({ "kind": "payment", "amount": "-0.01" })),
+        (
+            "payments",
+            "id",
+            json!({ "reference": "'=A1", "amount": "0.01", "unit": "'=1+1", "tenant_name": "'@Zoë" }),
+        ),
+        (
+            "entries",
+            "id",
+            json!({ "kind": "payment", "amount": "-0.01", "unit": "'=1+1", "tenant_name": "'@Zoë" }),
+        ),
     ] {
         let (rows, cells) = (
             s.manager.list(&format!("/api/{list}")),
@@ -126,4 +135,27 @@ fn the_reports_include_what_the_first_release_wrote() {
         assert_eq!(sum("/api/reports/ageing", &ages), balance, "{name}");
         assert!(s.payments()[0]["settled_at"].is_string(), "{name}");
     }
+}
+
+#[test]
+fn a_months_entries_have_the_gateways_id_of_each_debit_refund_and_dispute() {
+    let world = World::new();
+    let s = world.scenario();
+    let payment = s.pay(RENT).gets(201).json;
+    let refund = s.refund(&payment, json!({ "amount": 1000 })).gets(201);
+    let dispute = json!({ "payment_intent": payment["gateway_id"], "status": "lost" });
+    let dispute = world.gateway.post("/fake/disputes", dispute).gets(200);
+    world.settle();
+    let ids = column(&read_csv(&s.manager, "/api/entries.csv").into(), "gateway_id");
+    assert_eq!(ids, json!(["", payment["gateway_id"], refund["gateway_id"], dispute["id"]]));
+}
+
+#[test]
+fn the_rent_roll_counts_only_rent_that_is_in_force() {
+    let world = World::new();
+    let s = world.scenario();
+    s.with_lease(json!({ "ends_on": "2027-01-09" }));
+    s.with_lease(json!({ "starts_on": "2027-01-11" }));
+    let roll = s.manager.list("/api/reports/rent-roll").into();
+    assert_eq!(column(&roll, "rent"), json!([RENT, 0, 0]));
 }

@@ -190,7 +190,12 @@ impl Building {
         for ((model, roll), ageing) in leases.iter().zip(&roll).zip(&ageing) {
             assert_eq!(
                 json!([roll["lease_id"], roll["rent"], roll["balance"], roll["deposit_held"]]),
-                json!([model.s.lease_id, model.rent, model.balance(month), model.deposit]),
+                json!([
+                    model.s.lease_id,
+                    model.rent * i64::from(today <= model.last_day),
+                    model.balance(month),
+                    model.deposit
+                ]),
                 "{today} {roll}"
             );
             let found = json!([AGES.map(|age| &ageing[age]), ageing["unapplied"]]);

@@ -50,7 +50,7 @@ fn one_accounts_bad_rows_hold_up_no_job_for_another() {
     assert!(world.failures_on_going_to("2027-02-01T12:00:00Z") > 2 * MANY as u64);
 
     assert_eq!((good.debits(), good.moved("refunds")), (vec![1000, 2000], vec![1000]));
-    assert_eq!((late_fees(&good), texts(&good).len()), (1, 2));
+    assert_eq!((late_fees(&good), texts(&good).len()), (1, 4));
     assert_eq!((autopay.debits(), autopay.sums()), (vec![RENT], (0, 0)));
 
     let mend = "DELETE FROM autopays; UPDATE leases SET currency = 'usd'; \

@@ -38,7 +38,7 @@ impl Race {
     /// There can be no debit at all: a restore can lose the winner before it is sent.
     pub fn check(&self, storm: &Storm) {
         let (debits, payments) = (self.0.debits(), self.0.payments());
-        assert!(debits.len() <= 1, "the rent was debited twice: {payments:#}");
+        assert!(debits.iter().sum::<i64>() <= RENT, "the rent was debited twice: {payments:#}");
         assert_eq!(self.0.sums(), (RENT - debits.iter().sum::<i64>(), 0));
         for winner in payments.as_array().unwrap().iter().filter(|it| it["status"] == "succeeded") {
             let by_autopay = winner["origin"] == "autopay";
