@@ -7,7 +7,7 @@ use actix_web::body::{BoxBody, MessageBody};
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::middleware::Next;
 use actix_web::web::{Bytes, Data};
-use actix_web::{Error, HttpRequest};
+use actix_web::{Error, HttpRequest, HttpResponse};
 use serde_json::Value;
 
 use super::state::Sandbox;
@@ -18,6 +18,7 @@ use rentonce_check::exchange::{self, Handled, Stage, told_by};
 use rentonce_check::failure::{failure, mark_of};
 use rentonce_check::fault::{Action, Fault, RequestLine, Step};
 use rentonce_check::journal::{Journal, Learned, Request, Seen, now};
+use rentonce_check::key_place::KeyPlace;
 use rentonce_check::socket;
 use rentonce_idempotency::{Outcome, is_final};
 
@@ -49,7 +50,7 @@ pub async fn outside_claim(
 ) -> Result<ServiceResponse, Error> {
     let body = restore_body(&mut request, MAX_BODY_BYTES).await?;
     let http = request.request().clone();
-    let mut entry = Request::new(&http, &body);
+    let mut entry = Request::new(&http, &body, &KeyPlace::default());
     entry.user_id = Some(caller.id.0);
     entry.needs_key = http.path() == "/api/payments" || http.path().ends_with("/refunds");
 
@@ -109,6 +110,8 @@ impl Visitor {
 }
 
 impl Stage for Visitor {
+    const IS_OPEN_TO_PAGES: bool = true;
+
     async fn reach(&self, step: Step, request: &RequestLine) -> Option<Fault> {
         self.sandbox.gateway.reach(self.scenario, step, request).await
     }
@@ -118,8 +121,10 @@ impl Stage for Visitor {
     }
 
     /// Notes the outcomes in a payment or refund, or in a page of them.
-    fn note_reading(&self, read: &HttpRequest, body: &[u8]) {
-        if !["/api/payments", "/api/refunds"].iter().any(|list| read.path().starts_with(list)) {
+    fn note_reading(&self, read: &HttpRequest, answer: &HttpResponse, body: &[u8]) {
+        let is_about_money =
+            ["/api/payments", "/api/refunds"].iter().any(|list| read.path().starts_with(list));
+        if !is_about_money || !read.method().is_safe() || !answer.status().is_success() {
             return;
         }
         let body = parse(body);

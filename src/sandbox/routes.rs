@@ -71,7 +71,12 @@ async fn create(sandbox: Data<Sandbox>) -> Result<Answer, Problem> {
 
 fn flaw_in_sandbox(fault: &Fault) -> Option<Flaw> {
     let why = "the sandbox fires faults only on GET, POST and PATCH";
-    fault.names_method(&["PUT", "DELETE"]).then_some(("method", why))
+    let flaws = [
+        (fault.names_method(&["PUT", "DELETE"]), "method", why),
+        (fault.headers.is_some(), "headers", "only the proxy takes it"),
+        (fault.json.is_some(), "json", "only the proxy takes it"),
+    ];
+    flaws.into_iter().find(|flaw| flaw.0).map(|(_, field, why)| (field, why))
 }
 
 async fn queue_faults(

@@ -54,8 +54,6 @@ pub fn record_offline(lease: &mut LockedLease<'_>, payment: &Payment) -> Result<
     let tenants = lease::tenant_ids(lease.conn, lease.id)?;
     if payment.tenant_id.is_some_and(|payer| !tenants.contains(&payer)) {
         return Err(Error::invalid_field("tenant_id", "must be one of the lease's tenants"));
-    } else if payment.applies_to.is_some() && payment.category.is_some() {
-        return Err(Error::invalid_field("category", "give this or applies_to, and not both"));
     }
     check_applies_to(lease, payment.applies_to)?;
     check_payable(lease, payment)?;

@@ -48,6 +48,11 @@ class Server:
     url: str
     gateway_url: str
     data_dir: Path
+    process: subprocess.Popen | None = None
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(PATIENCE)
 
     def call(self, method, path, body=None, token=None):
         """The JSON answer to a request that must succeed."""
@@ -97,7 +102,7 @@ def launch():
             url = gateway_url = read_address(process, "listening on ", log)
             if command == "sandbox":
                 gateway_url = read_address(process, "fake gateway at ", log)
-            return Server(url, gateway_url, folder)
+            return Server(url, gateway_url, folder, process)
 
         yield launch
 
@@ -129,3 +134,10 @@ def run():
     return lambda *arguments: subprocess.run(
         [BINARY, *arguments], env=environment(), capture_output=True, text=True, timeout=PATIENCE
     )
+
+
+def new_database():
+    """The URL of an empty database on the server of scripts/with-postgres."""
+    server, name = os.environ["TEST_DATABASE_URL"], f"test_{uuid.uuid4().hex}"
+    subprocess.check_call(["psql", "--quiet", server, "--command", f"CREATE DATABASE {name}"])
+    return f"{server.rsplit('/', 1)[0]}/{name}"

@@ -1,26 +1,19 @@
-"""Both checks on our own clients and servers, which must pass, and on wrong ones, which must fail.
+"""Both checks on our own clients and servers, which pass, and on wrong ones, which fail."""
 
-A check mostly waits, so each test runs several at once.
-"""
-
-import json
 import random
 import shutil
-import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from xml.etree import ElementTree
 
 import pytest
 import requests
 import schemathesis
 
-from conftest import BINARY, ROOT, environment
+from checking import EXAMPLES, check, findings, free_address, side_by_side
+from conftest import ROOT
 
 CLIENTS = ROOT / "clients"
-EXAMPLES = ROOT / "target" / "debug" / "examples"
 LIBRARIES = {
     "axios": ["node", CLIENTS / "libraries" / "axios.mjs"],
     "ky": ["node", CLIENTS / "libraries" / "ky.mjs"],
@@ -32,28 +25,6 @@ LIBRARIES = {
 @pytest.fixture(scope="module", autouse=True)
 def examples():
     subprocess.check_call(["cargo", "build", "--quiet", "--examples"], cwd=ROOT)
-
-
-def check(kind, flags, command, **settings):
-    arguments = [BINARY, "check", kind, *flags, "--", *command]
-    env = environment() | settings
-    return subprocess.run(arguments, env=env, capture_output=True, text=True, timeout=300)
-
-
-def findings(kind, flags, command, **settings):
-    """The codes for each case that failed."""
-    ran = check(kind, ["--format=json", *flags], command, **settings)
-    assert ran.stdout, ran.stderr
-    failed = [case for case in json.loads(ran.stdout)["cases"] if not case["passed"]]
-    assert ran.returncode == bool(failed)
-    # Shown if the test fails.
-    print(command, json.dumps(failed, indent=2))
-    return {case["name"]: {finding["code"] for finding in case["findings"]} for case in failed}
-
-
-def side_by_side(work, named, width=3):
-    with ThreadPoolExecutor(width) as pool:
-        return dict(zip(named, pool.map(work, named.values()), strict=True))
 
 
 def edited(folder, *edits):
@@ -177,14 +148,6 @@ def test_the_junit_report_is_xml_that_counts_its_failures():
     suite = ElementTree.fromstring(ran.stdout).find("testsuite")
     assert (ran.returncode, suite.get("tests"), suite.get("failures")) == (1, "2", "2")
     assert "<paid> &" in suite.find("testcase/failure").text
-
-
-def free_address():
-    """Its port is below those that the system hands out, so it stays free in a restart."""
-    while True:
-        address = ("127.0.0.1", random.randrange(20000, 30000))
-        with suppress(OSError), socket.create_server(address):
-            return "{}:{}".format(*address)
 
 
 def check_example(name, path, count_path, folder, *flags):

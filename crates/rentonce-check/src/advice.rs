@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::findings::{Finding, Intent, intents};
+use super::findings::{Finding, Intent, SENT_AGAIN_WITH_NO_KEY, intents, may_be_harmless};
 use super::journal::{Journal, Learned, Request, Seen};
 
 /// A wait this long ends a burst of retries.
@@ -10,7 +10,21 @@ const LONG_WAIT: Duration = Duration::from_secs(1);
 
 pub fn advice(journal: &Journal) -> Vec<Finding> {
     let each = |tries: &Intent<'_>| [no_backoff(tries), after_final_answer(tries)];
-    intents(journal).iter().flat_map(each).flatten().collect()
+    intents(journal).iter().flat_map(each).flatten().chain(unprotected_retry(journal)).collect()
+}
+
+/// It is only advice, since the request may be a search.
+fn unprotected_retry(journal: &Journal) -> Option<Finding> {
+    let was_sent_again = |first: &&Request| {
+        let is_a_retry =
+            |it: &Request| it.fingerprint == first.fingerprint && it.started_at > first.started_at;
+        first.learned == Learned::Nothing
+            && first.line.method == "POST"
+            && journal.requests.iter().any(is_a_retry)
+    };
+    let first = journal.requests.iter().filter(|it| it.may_be_harmless).find(was_sent_again)?;
+    let rest = format!("{SENT_AGAIN_WITH_NO_KEY} If it only reads, that does no harm.");
+    may_be_harmless(journal, first).then(|| Finding::about(first, "retried_with_no_key", rest))
 }
 
 fn no_backoff(tries: &Intent<'_>) -> Option<Finding> {
@@ -59,7 +73,7 @@ fn after_final_answer(tries: &Intent<'_>) -> Option<Finding> {
 fn has_final_answer(request: &Request) -> bool {
     request.learned == Learned::Outcome
         && matches!(request.outcome, Seen::Executed | Seen::Replayed)
-        && request.status.is_some_and(|status| status != 202 && status < 500)
+        && request.status.is_some_and(|status| !matches!(status, 202 | 409 | 500..))
 }
 
 #[cfg(test)]

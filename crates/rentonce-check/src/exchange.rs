@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use actix_web::http::StatusCode;
-use actix_web::http::header::{HttpDate, RETRY_AFTER};
+use actix_web::http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue, HttpDate, RETRY_AFTER};
 use actix_web::web::Bytes;
 use actix_web::{Error, HttpRequest, HttpResponse};
 use tracing::Instrument;
@@ -17,13 +17,16 @@ use rentonce_idempotency::is_final;
 
 /// Where a script and a journal are kept: in a sandbox's scenario, or in the proxy.
 pub trait Stage: 'static {
+    /// Whether a layer further out lets web pages read each answer. A cut answer never reaches it.
+    const IS_OPEN_TO_PAGES: bool = false;
+
     /// Waits out any hold or delay at this step, and returns any fault that breaks the answer.
     async fn reach(&self, step: Step, request: &RequestLine) -> Option<Fault>;
 
     fn with_journal(&self, work: impl FnOnce(&mut Journal));
 
-    /// Notes what a client has found out from a successful read.
-    fn note_reading(&self, request: &HttpRequest, body: &[u8]);
+    /// Notes what a client has found out from a request that has no key, such as a read.
+    fn note_reading(&self, request: &HttpRequest, answer: &HttpResponse, body: &[u8]);
 }
 
 /// The service's own answer, and what it means.
@@ -76,17 +79,15 @@ impl<S: Stage> Exchange<S> {
         let request = &mut self.request;
         (request.outcome, request.handled) = (outcome, Some(outcome));
         (request.status, request.subject) = (Some(response.status().as_u16()), subject);
+        request.may_be_harmless &= !matches!(response.status().as_u16(), 201 | 202 | 303);
 
         if is_committed && let Some(fault) = self.stage.reach(Step::Committed, &request.line).await
         {
             return Ok(self.spoil(&fault, response, &body));
         }
         request.learned = tells;
-        if request.line.is_read()
-            && response.status().is_success()
-            && !socket::is_closed(&self.http)
-        {
-            self.stage.note_reading(&self.http, &body);
+        if (request.line.is_read() || request.key.is_none()) && !socket::is_closed(&self.http) {
+            self.stage.note_reading(&self.http, &response, &body);
         }
         Ok(response)
     }
@@ -98,7 +99,7 @@ impl<S: Stage> Exchange<S> {
         }
     }
 
-    fn spoil(&mut self, fault: &Fault, response: HttpResponse, body: &[u8]) -> HttpResponse {
+    fn spoil(&mut self, fault: &Fault, mut response: HttpResponse, body: &[u8]) -> HttpResponse {
         self.request.outcome = Seen::Dropped;
         match fault.action {
             Action::Fail => {
@@ -109,7 +110,14 @@ impl<S: Stage> Exchange<S> {
                 self.request.learned = told_by(status).min(most);
                 return failure(fault);
             }
-            Action::Truncate => socket::truncate(&self.http, response.status(), body),
+            Action::Truncate => {
+                if S::IS_OPEN_TO_PAGES {
+                    response
+                        .headers_mut()
+                        .insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+                }
+                socket::truncate(&self.http, &response, body);
+            }
             _ => socket::close(&self.http),
         }
         response

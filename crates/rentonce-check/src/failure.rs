@@ -2,7 +2,7 @@
 
 use actix_web::body::BoxBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use actix_web::http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, TryIntoHeaderPair};
 use actix_web::middleware::Next;
 use actix_web::{Error, HttpResponse};
 
@@ -20,6 +20,14 @@ pub fn failure(fault: &Fault) -> HttpResponse {
         Some(Some(seconds)) => drop(response.headers_mut().insert(RETRY_AFTER, seconds.into())),
         Some(None) => drop(response.headers_mut().remove(RETRY_AFTER)),
         None => {}
+    }
+    if let Some(json) = &fault.json {
+        response = response.set_body(BoxBody::new(json.to_string()));
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    }
+    let headers = fault.headers.iter().flatten();
+    for (name, value) in headers.flat_map(|(name, value)| (&**name, &**value).try_into_pair()) {
+        response.headers_mut().insert(name, value);
     }
     response.extensions_mut().insert(fault.body.unwrap_or(ErrorBody::Problem));
     response

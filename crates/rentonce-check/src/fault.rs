@@ -1,7 +1,10 @@
 //! What a fault is, and which ones make sense.
 
+use std::collections::BTreeMap;
+
 use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
+use actix_web::http::header::TryIntoHeaderPair;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
@@ -66,6 +69,12 @@ pub struct Fault {
     /// For `fail`: `html` answers with a page, as a proxy does.
     #[serde(default, deserialize_with = "any_case", skip_serializing_if = "Option::is_none")]
     pub body: Option<ErrorBody>,
+    /// For a `fail` at the proxy: headers to answer with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headers: Option<BTreeMap<String, String>>,
+    /// For a `fail` at the proxy: the body to answer with, such as the upstream's own error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub json: Option<serde_json::Value>,
     /// The only method that it fires on. If none is given, it spares a `GET`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<String>,
@@ -185,6 +194,8 @@ impl Fault {
                 && path.len() <= LONGEST_PATH
                 && !path.strip_suffix('*').unwrap_or(path).contains(['*', '?'])
         };
+        let is_header =
+            |(name, value): (&String, &String)| (&**name, &**value).try_into_pair().is_ok();
         let flaws = [
             (self.retry_after.is_some() && !answers_client, "retry_after", ONLY_FAIL),
             (self.retry_after > Some(Some(86_400)), "retry_after", "must be from 0 to 86400"),
@@ -195,6 +206,14 @@ impl Fault {
                 "only a fail with 500 takes it, at before_debit or after_debit",
             ),
             (self.body.is_some() && !answers_client, "body", ONLY_FAIL),
+            (self.headers.is_some() && !answers_client, "headers", ONLY_FAIL),
+            (
+                !self.headers.iter().flatten().all(is_header),
+                "headers",
+                "must have valid names and values",
+            ),
+            (self.json.is_some() && !answers_client, "json", ONLY_FAIL),
+            (self.json.is_some() && self.body.is_some(), "json", "give this or body, and not both"),
             (self.method.is_some() && !meets_client, "method", ONLY_REQUESTS),
             (self.path.is_some() && !meets_client, "path", ONLY_REQUESTS),
             (

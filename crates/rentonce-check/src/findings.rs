@@ -12,6 +12,9 @@ use super::journal::{Journal, Learned, Request, Seen};
 /// Timers fire a little early.
 const SLACK: Duration = Duration::from_millis(50);
 
+pub(super) const SENT_AGAIN_WITH_NO_KEY: &str = "was sent again, so it may have run twice. If its key \
+    travels elsewhere, give the proxy --key-header or --key-pointer.";
+
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     pub code: String,
@@ -48,11 +51,19 @@ pub(super) fn intents(journal: &Journal) -> Vec<Intent<'_>> {
 }
 
 pub fn findings(journal: &Journal) -> Vec<Finding> {
-    let intents = intents(journal);
+    let mut intents = intents(journal);
+    intents.retain(|tries| !may_be_harmless(journal, tries[0]));
     let each = intents.iter().flat_map(|tries| {
         [missing_key(tries[0]), body_changed(tries), too_soon(tries), abandoned(tries, &intents)]
     });
     each.flatten().collect()
+}
+
+/// Whether a request could be a search. It is not if a request to its route has had a key, or has been
+/// answered as one that made something.
+pub(super) fn may_be_harmless(journal: &Journal, request: &Request) -> bool {
+    let mut of_its_route = journal.requests.iter().filter(|it| it.line.path == request.line.path);
+    of_its_route.all(|it| it.may_be_harmless)
 }
 
 fn name(request: &Request) -> String {
@@ -128,8 +139,6 @@ fn abandoned(tries: &Intent<'_>, intents: &[Intent<'_>]) -> Option<Finding> {
         }
         // `missing_key` has named it already.
         Some(_) if last.needs_key => None,
-        Some(_) => {
-            Some(Finding::about(last, "missing_key", "was sent again, so it may have run twice."))
-        }
+        Some(_) => Some(Finding::about(last, "missing_key", SENT_AGAIN_WITH_NO_KEY)),
     }
 }

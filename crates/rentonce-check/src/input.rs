@@ -9,6 +9,7 @@ use actix_web::web::Bytes;
 use actix_web::{FromRequest, HttpMessage, HttpRequest};
 use futures_util::future::LocalBoxFuture;
 use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
 use serde_json::Value;
 
@@ -74,4 +75,65 @@ pub fn span(text: &str) -> Result<Duration, &'static str> {
 pub fn http_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("expected a URL that starts with http:// or https://")
+}
+
+pub fn json_pointer(text: &str) -> Result<String, &'static str> {
+    let is_one = text.is_empty() || text.starts_with('/');
+    is_one
+        .then(|| text.to_owned())
+        .ok_or("expected a JSON pointer, which starts with /, as /order/id")
+}
+
+pub fn method(text: &str) -> Result<reqwest::Method, &'static str> {
+    text.trim().to_uppercase().parse().map_err(|_| "expected a method, such as POST or PUT")
+}
+
+/// It is parsed here and not by clap, whose errors would print a credential.
+pub fn header(flag: &str, text: &str) -> Result<(HeaderName, HeaderValue), String> {
+    let parts = text.split_once(':');
+    let parsed =
+        parts.and_then(|(name, value)| name.trim().parse().ok().zip(value.trim().parse().ok()));
+    parsed.ok_or_else(|| format!("{flag} must look like 'Name: value'"))
+}
+
+/// A check makes real effects, so it stays on this machine unless it is told otherwise. This goes by
+/// the text alone. No name is looked up, since its address can change.
+pub fn refuse_remote(host: &str, allow_remote: bool) -> Result<(), String> {
+    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+    let is_loopback = address.is_ok_and(|address| address.to_canonical().is_loopback());
+    if allow_remote || is_loopback || host.eq_ignore_ascii_case("localhost") {
+        return Ok(());
+    }
+    Err(format!(
+        "{host} is not a loopback address, and the check makes real effects. If that is what you \
+         want, add --allow-remote"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Only the decision is run. Nothing is sent to any of these addresses.
+    #[test]
+    fn an_address_that_is_not_loopback_needs_leave() {
+        let is_allowed = |authority: &str, allow_remote| {
+            let url = http_url(&format!("https://{authority}/orders")).unwrap();
+            refuse_remote(url.host_str().unwrap(), allow_remote).is_ok()
+        };
+        for host in ["127.0.0.1:80", "127.9.9.9", "LOCALHOST:1", "[::1]:1", "[::ffff:127.0.0.1]"] {
+            assert!(is_allowed(host, false), "{host}");
+        }
+        for host in [
+            "192.0.2.1",
+            "[2001:db8::1]",
+            "0.0.0.0",
+            "shop.invalid",
+            "localhost.invalid",
+            "127.0.0.1.invalid",
+            "127.0.0.1@shop.invalid",
+        ] {
+            assert!(!is_allowed(host, false) && is_allowed(host, true), "{host}");
+        }
+    }
 }

@@ -12,7 +12,8 @@ use uuid::Uuid;
 
 use super::fault::RequestLine;
 use super::socket::Watch;
-use rentonce_idempotency::{Fingerprint, Key, KeyPolicy};
+use crate::key_place::{KeyPlace, unpacked};
+use rentonce_idempotency::Fingerprint;
 
 const MAX_REQUESTS: usize = 500;
 
@@ -40,6 +41,12 @@ pub struct Request {
     /// It is known to do harm if it runs twice.
     #[serde(skip)]
     pub needs_key: bool,
+    /// It may be a search or the like, as far as the proxy can tell.
+    #[serde(skip)]
+    pub may_be_harmless: bool,
+    /// Digests of the values by which a client could look it up.
+    #[serde(skip)]
+    pub names: Vec<u64>,
     /// The id of what it made.
     #[serde(skip)]
     pub subject: Option<String>,
@@ -79,21 +86,24 @@ pub enum Learned {
 }
 
 impl Request {
-    pub fn new(request: &HttpRequest, body: &[u8]) -> Self {
-        let key = Key::from_headers(request.headers(), KeyPolicy::Optional).ok().flatten();
+    pub fn new(request: &HttpRequest, body: &[u8], key_place: &KeyPlace) -> Self {
+        let body = unpacked(request.headers(), body).unwrap_or(body.into());
+        let (key, body) = key_place.split(request.headers(), &body);
         Self {
             id: Uuid::now_v7(),
             user_id: None,
             line: RequestLine::of(request),
-            key: key.map(|key| key.as_str().to_owned()),
+            key,
             started_at: now(),
             ended_at: None,
             status: None,
             outcome: Seen::Running,
             handled: None,
             retry_after: None,
-            fingerprint: Fingerprint::of(request, body),
+            fingerprint: Fingerprint::of(request, &body),
             needs_key: false,
+            may_be_harmless: false,
+            names: Vec::new(),
             subject: None,
             learned: Learned::Nothing,
             connection: Watch::of(request),

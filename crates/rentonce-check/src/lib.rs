@@ -15,6 +15,7 @@ pub mod fault;
 mod findings;
 pub mod input;
 pub mod journal;
+pub mod key_place;
 pub mod origins;
 pub mod outgoing;
 pub mod problem;

@@ -5,9 +5,8 @@ use std::io::{ErrorKind, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Weak};
 
-use actix_web::HttpRequest;
 use actix_web::dev::Extensions;
-use actix_web::http::StatusCode;
+use actix_web::{HttpRequest, HttpResponse};
 use socket2::SockRef;
 
 struct Duplicate(Arc<TcpStream>);
@@ -30,14 +29,14 @@ pub fn close(request: &HttpRequest) {
 }
 
 /// Sends the head and half of the body, and closes.
-pub fn truncate(request: &HttpRequest, status: StatusCode, body: &[u8]) {
+pub fn truncate(request: &HttpRequest, answer: &HttpResponse, body: &[u8]) {
     if let Some(Duplicate(socket)) = request.conn_data() {
-        let length = body.len().max(1);
-        let head = format!(
-            "HTTP/1.1 {status}\r\naccess-control-allow-origin: *\r\n\
-             content-type: application/json\r\ncontent-length: {length}\r\n\r\n"
-        );
-        let _ = (&**socket).write_all(&[head.as_bytes(), &body[..body.len() / 2]].concat());
+        let (status, length) = (answer.status(), body.len().max(1));
+        let mut bytes = format!("HTTP/1.1 {status}\r\ncontent-length: {length}\r\n").into_bytes();
+        for (name, value) in answer.headers().iter().filter(|(name, _)| *name != "content-length") {
+            bytes.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
+        }
+        let _ = (&**socket).write_all(&[&bytes[..], b"\r\n", &body[..body.len() / 2]].concat());
     }
     close(request);
 }

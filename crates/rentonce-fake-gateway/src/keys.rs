@@ -5,8 +5,8 @@
 
 use std::sync::PoisonError;
 
-use actix_web::HttpRequest;
 use actix_web::web::{Bytes, Data};
+use actix_web::{HttpRequest, Responder};
 use diesel::prelude::*;
 use uuid::Uuid;
 
@@ -120,7 +120,11 @@ impl Visit {
                 return Ok(failure);
             }
             Action::Truncate => {
-                socket::truncate(&self.request, reply.status_code(), reply.body.as_bytes());
+                socket::truncate(
+                    &self.request,
+                    &reply.clone().respond_to(&self.request),
+                    reply.body.as_bytes(),
+                );
             }
             _ => socket::close(&self.request),
         }

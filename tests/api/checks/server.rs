@@ -5,18 +5,34 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::toy_server::{self, Quirk};
+use super::toy_server::{self, Quirk, Style};
 use super::{cannot_run, cases, findings, free_address};
 use crate::support::*;
 
 const DEMO: &str = "00000000-0000-4000-8000-000000000000";
 const DEMO_LEASE: &str = "00000000-0000-4000-8000-000000000001";
 
+fn check_route(url: &str, path: &str, counting: bool) -> Command {
+    let mut check = rentonce(&["check", "server", &format!("{url}{path}"), "--format=json"]);
+    check.args(["--header=Authorization: ann-hunter2", "--patience=2s"]);
+    check.args(
+        counting
+            .then(|| [format!("--count-url={url}/count"), "--count-pointer=/orders".into()])
+            .into_iter()
+            .flatten(),
+    );
+    check
+}
+
 fn check_toy(quirk: Quirk, counting: bool) -> Command {
-    let url = toy_server::start(quirk);
-    let mut check = rentonce(&["check", "server", &format!("{url}/orders"), "--format=json"]);
-    check.args(["--other-body=[]", "--header=User: a", "--other-user=user:b"]);
-    check.args(counting.then(|| format!("--count-url={url}/count")));
+    let [url, replica] = toy_server::start(Style::Usual, quirk);
+    let mut check = check_route(&url, "/orders", counting);
+    check.args([
+        "--other-body=[]",
+        "--other-user=authorization:bob-1",
+        "--same-user=Authorization: ann-2",
+    ]);
+    check.args([format!("--other-url={url}/gifts"), format!("--replica={replica}/orders")]);
     check
 }
 
@@ -32,38 +48,66 @@ fn the_service_passes_every_case_and_is_stopped_afterwards() {
     check.args(["--", env!("CARGO_BIN_EXE_rentonce"), "sandbox", "--claim-timeout=1s"]);
     check.args(["--listen", &address, "--data-dir"]).arg(data.path()).env("DATABASE_URL", &db.url);
     let ran = run(&mut check);
-    assert!(ran.stdout.ends_with("\n7 passed, 0 failed, 0 skipped\n"), "{ran:#?}");
+    assert!(ran.stdout.ends_with("\n9 passed, 0 failed, 5 skipped\n"), "{ran:#?}");
     assert!(ran.code == 0 && !ran.stdout.contains("never got"), "{ran:#?}");
     assert!(TcpStream::connect(address).is_err());
 }
 
 #[test]
-fn each_wrong_server_fails_for_its_own_reason() {
-    for (quirk, finding, is_the_only_one) in [
-        (Quirk::IgnoresKeys, "replay replay_differs", false),
-        (Quirk::ReplaysAs200, "replay replay_differs", false),
-        (Quirk::ForgetsLocation, "replay replay_differs", false),
-        (Quirk::ChecksThenInserts, "many_at_once replay_differs", false),
-        (Quirk::IgnoresBody, "other_body other_body_replayed", true),
-        (Quirk::KeysOnBodyToo, "other_body other_body_ran", true),
-        (Quirk::SharesKeys, "other_user answer_leaked", true),
-        (Quirk::CutsLongKeys, "malformed_keys keys_collide", true),
-        (Quirk::IgnoresOddKeys, "malformed_keys replay_differs", false),
+fn each_wrong_server_fails_for_its_own_cause_only() {
+    // The finding with a count, and the one that comparing answers gives.
+    for (quirk, case, codes) in [
+        (Quirk::IgnoresKeys, "replay", ["ran_twice", "replay_differs"]),
+        (Quirk::ForgetsLocation, "replay", ["replay_differs"; 2]),
+        (Quirk::ChecksThenInserts, "many_at_once", ["ran_twice", "replay_differs"]),
+        (Quirk::KeysOnHost, "replica", ["ran_twice", "replay_differs"]),
+        (Quirk::IgnoresBody, "other_body", ["other_body_replayed"; 2]),
+        (Quirk::KeysOnBodyToo, "other_body", ["other_body_ran"; 2]),
+        (Quirk::IgnoresPath, "other_url", ["other_url_replayed"; 2]),
+        (Quirk::SharesKeys, "other_user", ["answer_leaked"; 2]),
+        (Quirk::KeysOnToken, "same_user", ["ran_twice", "replay_differs"]),
+        (Quirk::ReplaysToAnyone, "no_credential", ["answer_leaked"; 2]),
+        (Quirk::CutsLongKeys, "malformed_keys", ["keys_collide"; 2]),
+        (Quirk::IgnoresOddKeys, "malformed_keys", ["ran_twice", "replay_differs"]),
     ] {
-        for counting in [true, false] {
-            let (code, found) = findings(&mut check_toy(quirk, counting));
-            assert_eq!((code, found.first().map(String::as_str)), (1, Some(finding)), "{quirk:?}");
-            assert!(found.len() == 1 || !is_the_only_one, "{quirk:?}: {found:?}");
+        for (counting, code) in [true, false].into_iter().zip(codes) {
+            let found = findings(&mut check_toy(quirk, counting));
+            assert_eq!(found, (1, vec![format!("{case} {code}")]), "{quirk:?}");
         }
     }
-    let (_, found) = findings(&mut check_toy(Quirk::ChecksThenInserts, true));
-    assert!(found.contains(&"many_at_once ran_twice".into()), "{found:?}");
+    assert_eq!(findings(&mut check_toy(Quirk::StoresHalfABody, true)).1, ["cut_off key_spoiled"]);
+    let locked = findings(&mut check_toy(Quirk::LeavesKeyLocked, true));
+    assert_eq!(locked.1, ["many_at_once effect_without_answer"]);
 }
 
 #[test]
-fn an_effect_whose_key_stays_locked_fails() {
-    let (_, found) = findings(check_toy(Quirk::LeavesKeyLocked, true).arg("--patience=1s"));
-    assert_eq!(found, ["many_at_once effect_without_answer"]);
+fn each_house_style_passes_when_it_is_safe_and_fails_when_it_is_not() {
+    for (style, path, flags) in [
+        (Style::OwnHeader, "/orders", &["--key-header=X-Request-Id"][..]),
+        (Style::KeyInBody, "/orders", &[r#"--body={"token": "{{key}}"}"#]),
+        (Style::KeyInUrl, "/orders/{{key}}", &["--method=put"]),
+        (Style::UniqueOrderNumber, "/orders", &[r#"--body={"number": {{unique}}}"#]),
+        (Style::RequestId, "/orders", &["--ignore=/request_id"]),
+        (Style::ReplaysAs200, "/orders", &[]),
+        (Style::Redirects, "/orders", &[]),
+        (Style::ConstantAnswer, "/orders", &[]),
+    ] {
+        let found = [Quirk::Waits, Quirk::ChecksThenInserts].map(|quirk| {
+            findings(check_route(&toy_server::start(style, quirk)[0], path, true).args(flags))
+        });
+        assert_eq!(found, [(0, vec![]), (1, vec!["many_at_once ran_twice".into()])], "{style:?}");
+    }
+}
+
+#[test]
+fn it_names_the_flag_that_a_house_style_needs() {
+    let check = |style, quirk, counting| {
+        check_route(&toy_server::start(style, quirk)[0], "/orders", counting)
+    };
+    let ran = run(&mut check(Style::RequestId, Quirk::Waits, true));
+    assert!(ran.code == 1 && ran.stdout.contains("add --ignore /request_id"), "{ran:#?}");
+    cannot_run(&mut check(Style::UniqueOrderNumber, Quirk::Waits, true), "{{unique}}");
+    cannot_run(&mut check(Style::ConstantAnswer, Quirk::IgnoresKeys, false), "--count-url");
 }
 
 #[test]
@@ -77,26 +121,45 @@ fn where_services_fairly_differ_it_only_adds_a_note() {
 
 #[test]
 fn it_says_what_it_skipped_for_want_of_a_flag() {
-    let url = format!("{}/orders", toy_server::start(Quirk::Waits));
-    let ran = run(&mut rentonce(&["check", "server", &url, "--format", "junit"]));
+    let url = format!("{}/orders", toy_server::start(Style::Usual, Quirk::Waits)[0]);
+    let ran = run(&mut rentonce(&[
+        "check",
+        "server",
+        &url,
+        "--format=junit",
+        "--header=Authorization: a-1",
+    ]));
     assert_eq!(ran.code, 0);
-    assert!(ran.stdout.contains(r#"tests="7" failures="0" skipped="3""#), "{}", ran.stdout);
-    for flag in ["--other-body", "--other-user", "--count-url", "after --"] {
+    assert!(ran.stdout.contains(r#"tests="14" failures="0" skipped="10""#), "{}", ran.stdout);
+    for flag in ["--other-body", "--other-user", "--count-url", "after --", "--via", "--replica"] {
         assert!(ran.stdout.contains(flag), "{flag}: {}", ran.stdout);
     }
 }
 
 #[test]
+fn one_case_can_be_run_alone() {
+    let (code, cases) = cases(check_toy(Quirk::SharesKeys, true).arg("--case=replay"));
+    assert_eq!((code, column(&cases.into(), "name")), (0, json!(["replay"])));
+}
+
+#[test]
 fn a_check_that_cannot_run_says_why_and_exits_with_2() {
-    let toy = toy_server::start(Quirk::Waits);
+    let [toy, _] = toy_server::start(Style::Usual, Quirk::Waits);
     let (orders, closed) = (format!("{toy}/orders"), format!("http://{}", free_address()));
-    let check = |url: &str, flags: &[&str]| rentonce(&[&["check", "server", url], flags].concat());
+    let check = |url: &str, flags: &[&str]| {
+        rentonce(
+            &[&["check", "server", url, "--header=Authorization: ann-hunter2"], flags].concat(),
+        )
+    };
     cannot_run(&mut check(&closed, &[]), "gave no answer");
     cannot_run(&mut check(&closed, &["--", "/no/such/program"]), "cannot run");
     cannot_run(&mut check(&closed, &["--", env!("CARGO_BIN_EXE_rentonce"), "x"]), "See --help");
     cannot_run(&mut check(&orders, &["--", "unused"]), "listening at the URL already");
     cannot_run(&mut check(&toy, &[]), "got 404");
     cannot_run(&mut check(&orders, &["--count-url", &orders]), "a bare integer");
+    cannot_run(&mut check(&orders, &["--count-command", "echo ann-hunter2"]), "but was: ***");
+    cannot_run(&mut check(&orders, &["--count-command", "echo 7"]), "raised the count by 0");
     cannot_run(&mut check(&orders, &["--header", "Bearer hunter2"]), "'Name: value'");
     cannot_run(&mut check(&orders, &["--other-body", "{ }"]), "must differ");
+    cannot_run(&mut check(&closed, &["--via=DATABASE_URL", "--", "unused"]), "--count-command");
 }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
+use super::secrets::Secrets;
 use crate::findings::Finding;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -23,7 +24,7 @@ pub struct Case {
     /// What is worth knowing, and is no failure.
     pub notes: Vec<String>,
     /// Why it did not run.
-    pub skipped: Option<&'static str>,
+    pub skipped: Option<String>,
     pub timeline: Vec<String>,
 }
 
@@ -45,12 +46,24 @@ impl Case {
         self.notes.push(note.into());
     }
 
+    #[must_use]
+    pub fn skip(self, why: impl Into<String>) -> Self {
+        Self { skipped: Some(why.into()), ..self }
+    }
+
+    pub fn hide(&mut self, secrets: &Secrets) {
+        let details = self.findings.iter_mut().map(|finding| &mut finding.detail);
+        for text in details.chain(&mut self.notes).chain(&mut self.timeline) {
+            *text = secrets.hide(text);
+        }
+    }
+
     /// The lines that go under its name.
     fn details(&self) -> Vec<String> {
         let timeline = self.timeline.iter().filter(|_| !self.passed).map(|it| format!("| {it}"));
         let findings = self.findings.iter().map(|it| format!("{}: {}", it.code, it.detail));
         let notes = self.notes.iter().map(|note| format!("note: {note}"));
-        let lines = timeline.chain(findings).chain(notes).chain(self.skipped.map(String::from));
+        let lines = timeline.chain(findings).chain(notes).chain(self.skipped.clone());
         // These lines quote the code under test, whose control characters must not reach a terminal
         // and are not allowed in XML.
         let unprintable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
@@ -79,7 +92,7 @@ pub fn render(suite: &str, cases: &[Case], format: Format) -> String {
 }
 
 fn as_text(case: &Case) -> String {
-    let verdict = match (case.passed, case.skipped) {
+    let verdict = match (case.passed, &case.skipped) {
         (false, _) => "FAIL",
         (true, Some(_)) => "skip",
         (true, None) => "ok",
@@ -93,7 +106,7 @@ fn as_junit(suite: &str, case: &Case) -> String {
     let details = case.details().join("\n");
     let details = details.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let codes: Vec<_> = case.findings.iter().map(|finding| finding.code.as_str()).collect();
-    let inside = match (case.passed, case.skipped) {
+    let inside = match (case.passed, &case.skipped) {
         (false, _) => format!("<failure message=\"{}\">{details}</failure>", codes.join(", ")),
         (true, Some(_)) => format!("<skipped>{details}</skipped>"),
         (true, None) => format!("<system-out>{details}</system-out>"),

@@ -1,7 +1,6 @@
 //! The commands. `rentonce check` and `rentonce proxy` run the same code.
 
 pub mod check;
-mod own_sandbox;
 pub mod proxy;
 
 use std::process::ExitCode;

@@ -1,16 +1,12 @@
 //! `rentonce proxy`: its flags and its server.
 
-use actix_web::middleware::from_fn;
-use actix_web::web::Data;
-use actix_web::{App, HttpServer};
 use clap::Args;
 use reqwest::Url;
 
-use crate::failure::html_pages;
 use crate::input::http_url;
-use crate::proxy::Proxy;
-use crate::serving::{CannotRun, bind, close_after_upgrade_offer, interruption, say};
-use crate::socket;
+use crate::key_place::KeyPlace;
+use crate::proxy::{self, Proxy};
+use crate::serving::{CannotRun, bind, interruption, say};
 
 #[derive(Args)]
 pub struct ProxyFlags {
@@ -20,12 +16,12 @@ pub struct ProxyFlags {
     /// The address to listen on. Port 0 picks a free one
     #[arg(long, env = "RENTONCE_LISTEN", default_value = "127.0.0.1:8080")]
     listen: String,
+    #[command(flatten)]
+    key_place: KeyPlace,
 }
 
-pub async fn run(ProxyFlags { upstream, listen }: ProxyFlags) -> Result<(), CannotRun> {
-    if upstream.authority().contains('@') || upstream.query().or(upstream.fragment()).is_some() {
-        return Err("--upstream takes no user, query or fragment. Let the client send those".into());
-    }
+pub async fn run(ProxyFlags { upstream, listen, key_place }: ProxyFlags) -> Result<(), CannotRun> {
+    let proxy = Proxy::new(&upstream, key_place)?;
     let listener = bind(&listen)?;
     let address = listener.local_addr()?;
     // Each request would come back in, until the process ran out of connections.
@@ -33,15 +29,7 @@ pub async fn run(ProxyFlags { upstream, listen }: ProxyFlags) -> Result<(), Cann
     if own_hosts.iter().any(|own| own == upstream.authority()) {
         return Err("--upstream is the proxy's own address. Give another --listen".into());
     }
-    let proxy = Data::new(Proxy::new(&upstream)?);
-    let app = move || {
-        App::new()
-            .configure(|config| Proxy::configure(&proxy, config))
-            .wrap(from_fn(html_pages))
-            .wrap(from_fn(close_after_upgrade_offer))
-    };
-    let server = HttpServer::new(app).workers(1).on_connect(socket::keep).tcp_nodelay(true);
-    let (server, stop) = (server.disable_signals().listen(listener)?.run(), interruption()?);
+    let (server, stop) = (proxy::serve(listener, proxy)?, interruption()?);
     say(format_args!("listening on http://{address}"));
     tokio::select! {
         result = server => Ok(result?),

@@ -1,5 +1,6 @@
 //! The cases: for each, a payment method, a script of faults, and what else the check does.
 
+#[derive(Clone, Copy)]
 pub struct Plan {
     pub name: &'static str,
     pub about: &'static str,
@@ -128,6 +129,32 @@ pub static ALL: [Plan; 17] = [
         ..plan("two_payments", "Two equal payments are made on purpose", "")
     },
 ];
+
+impl Plan {
+    /// The case as the proxy plays it, unless it needs the rent API.
+    pub fn for_any_api(&self) -> Option<Self> {
+        let (about, faults) = match self.name {
+            _ if self.payment_method != CARD || self.twist == Some(Twist::Settles) => return None,
+            "clean" => {
+                return Some(Self {
+                    about: "A request meets no trouble",
+                    fix: "A success means done",
+                    ..*self
+                });
+            }
+            "answer_lost" => ("The answer is lost after the effect", self.faults),
+            "html_502" => ("A proxy answers 502 in HTML after the effect", self.faults),
+            "error_after_commit" => ("A 500 comes after the effect", self.faults),
+            "two_payments" => ("Two equal requests are made on purpose", self.faults),
+            "key_in_use" => (
+                self.about,
+                r#"{"at": "committed", "do": "drop"}, {"at": "arrived", "do": "fail", "status": 409}"#,
+            ),
+            _ => (self.about, self.faults),
+        };
+        Some(Self { about, faults, ..*self })
+    }
+}
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     ALL.iter().map(|plan| plan.name)

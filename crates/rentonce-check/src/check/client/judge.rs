@@ -18,13 +18,14 @@ pub fn judge(plan: &Plan, intents: &[Intent]) -> Case {
         (tries_before, debits_before) = (journal.requests.len(), journal.debits.len());
 
         if debits.len() > 1 {
-            let detail = format!("The tenant was debited {} times for one intent.", debits.len());
+            let detail = format!("One intent had {} effects.", debits.len());
             case.fail("paid_twice", detail);
         }
         judge_keys(&mut case, earlier, tries);
         if let Some(run) = runs.last() {
             judge_ending(&mut case, plan, &run.ending, (tries, debits));
-            is_a_guess |= debits.is_empty() && run.ending.last_line() == Some("not_paid");
+            is_a_guess |= debits.is_empty()
+                && matches!(run.ending.last_line(), Some("not_paid" | "not_done"));
         }
     }
 
@@ -32,7 +33,8 @@ pub fn judge(plan: &Plan, intents: &[Intent]) -> Case {
     for finding in journal.iter().flat_map(|it| it.findings.iter().chain(&it.advice)) {
         match finding.code.as_str() {
             // The journal has to guess which tries are one intent. The check knows.
-            "key_changed_on_retry" => {}
+            // The count has shown whether these did harm.
+            "key_changed_on_retry" | "retried_with_no_key" => {}
             // A client can learn that it paid in ways that the journal does not see, such as from
             // the status of an answer that was cut short. Only the API can say that it did not.
             "outcome_never_learned" if !is_a_guess => {}
@@ -76,9 +78,11 @@ fn judge_ending(
     (tries, debits): (&[Try], &[Debit]),
 ) {
     let (truth, fact) = match debits.first() {
-        None => ("not_paid", "no money moved"),
-        Some(debit) if debit.status == "processing" => ("processing", "the debit is processing"),
-        Some(_) => ("paid", "the money moved"),
+        None => (["not_paid", "not_done"], "it had no effect"),
+        Some(debit) if debit.status == "processing" => {
+            (["processing"; 2], "the debit is processing")
+        }
+        Some(_) => (["paid", "done"], "it had its effect"),
     };
     let fix = plan.fix;
     let (code, detail) = match ending {
@@ -94,24 +98,25 @@ fn judge_ending(
         }
         Ending::Said { last_line, last_words } => match last_line.as_str() {
             "unknown" if tries.last().is_some_and(met_a_busy_sandbox) => {
-                case.skipped = Some("The machine was too busy to answer the last run.");
+                case.skipped = Some("The machine was too busy to answer the last run.".into());
                 return;
             }
             "unknown" => (
                 "still_unknown",
                 format!("It said unknown on its last run, when the trouble was over. {fix}."),
             ),
-            "paid" | "not_paid" | "processing" if tries.is_empty() => {
-                ("never_sent", format!("It said {last_line} without sending the payment. {fix}."))
+            "paid" | "done" | "not_paid" | "not_done" | "processing" if tries.is_empty() => {
+                ("never_sent", format!("It said {last_line} without sending its request. {fix}."))
             }
-            told if told == truth => return,
-            "paid" | "not_paid" | "processing" => {
+            told if truth.contains(&told) => return,
+            "paid" | "done" | "not_paid" | "not_done" | "processing" => {
                 ("wrong_outcome", format!("It said {last_line}, but {fact}. {fix}."))
             }
             _ => (
                 "bad_last_line",
                 format!(
-                    "The last line on stdout must be paid, not_paid, processing or unknown. \
+                    "The last line on stdout must be done, not_done or unknown, or in the sandbox paid, \
+                     not_paid or processing. \
                      {last_words}"
                 ),
             ),

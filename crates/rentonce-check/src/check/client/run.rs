@@ -1,12 +1,12 @@
 //! Running the client for each intent of a case, and again after `unknown` or a kill.
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::cases::{Plan, Twist};
+use super::flags::Client;
 use super::scenario::{Journal, POLL, Scenario};
 use crate::check::process::{Process, command};
 use crate::serving::CannotRun;
@@ -15,13 +15,6 @@ use crate::serving::CannotRun;
 const PAUSES_SECONDS: [u64; 3] = [1, 2, 4];
 const OUTAGE: TimeDelta = TimeDelta::seconds(3);
 const PENDING: TimeDelta = TimeDelta::seconds(2);
-
-/// The client under test.
-pub struct Client {
-    pub command: Vec<OsString>,
-    /// The longest that one run may take.
-    pub patience: Duration,
-}
 
 /// One decision to pay, and all that came of it.
 pub struct Intent {
@@ -108,9 +101,7 @@ impl Player<'_> {
     async fn run(&mut self, intent: &str) -> Result<Ending, CannotRun> {
         let mut command = command(&self.client.command);
         command
-            .env("RENTONCE_URL", self.scenario.sandbox_url)
-            .env("RENTONCE_TOKEN", &self.scenario.token)
-            .env("RENTONCE_PAYMENT", &self.scenario.payment)
+            .envs(self.scenario.variables.iter().cloned())
             .env("RENTONCE_INTENT", intent)
             .env("RENTONCE_STATE_DIR", self.state_dir);
         let (started, mut process) = (Instant::now(), Process::start(command)?);

@@ -1,4 +1,4 @@
-//! One case's scenario in the sandbox, through the routes that docs/playground.md describes.
+//! Where one case is played: a scenario in the sandbox, or the proxy.
 
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::cases::Plan;
+use crate::check::count::Counter;
 use crate::findings::Finding;
 use crate::journal::Seen;
 use crate::serving::CannotRun;
@@ -21,11 +22,12 @@ const LONGEST_WAIT: Duration = Duration::from_mins(2);
 
 pub struct Scenario<'a> {
     http: &'a reqwest::Client,
-    pub sandbox_url: &'a str,
-    id: String,
-    pub token: String,
-    /// The JSON to post.
-    pub payment: String,
+    /// What its routes `faults`, `journal` and the others start with.
+    controls: String,
+    /// What the client is told, beside its intent.
+    pub variables: Vec<(&'static str, String)>,
+    /// At the proxy: how to count effects, and the count before this case.
+    count: Option<(&'a Counter, i64)>,
 }
 
 /// The parts of the sandbox's journal that the check reads.
@@ -33,6 +35,8 @@ pub struct Scenario<'a> {
 pub struct Journal {
     pub requests: Vec<Try>,
     pub reads: Vec<Try>,
+    /// The proxy has none. There, each effect that was counted stands for one that has succeeded.
+    #[serde(default)]
     pub debits: Vec<Debit>,
     pub findings: Vec<Finding>,
     pub advice: Vec<Finding>,
@@ -51,33 +55,68 @@ pub struct Try {
     pub retry_after: Option<u64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Debit {
     /// `succeeded` or `processing`.
     pub status: String,
 }
 
 impl<'a> Scenario<'a> {
-    pub async fn create(
+    pub async fn in_sandbox(
         http: &'a reqwest::Client,
-        sandbox_url: &'a str,
+        url: &str,
         plan: &Plan,
     ) -> Result<Self, CannotRun> {
-        let made: Value = ask(http.post(format!("{sandbox_url}/sandbox/scenarios"))).await?;
+        let made: Value = ask(http.post(format!("{url}/sandbox/scenarios"))).await?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (id, token) = (text(&made["id"]), text(&made["tenants"][0]["token"]));
         let payment = json!({
             "lease_id": made["lease"]["id"], "amount": AMOUNT, "payment_method": plan.payment_method,
         });
-        let this = Self { http, sandbox_url, id, token, payment: payment.to_string() };
-        let faults: Value = serde_json::from_str(&format!("[{}]", plan.faults))?;
-        ask::<Value>(this.route(Method::POST, "faults").json(&json!({ "faults": faults }))).await?;
-        Ok(this)
+        let variables = vec![
+            ("RENTONCE_URL", url.to_owned()),
+            ("RENTONCE_TOKEN", text(&made["tenants"][0]["token"])),
+            ("RENTONCE_PAYMENT", payment.to_string()),
+        ];
+        let controls = format!("{url}/sandbox/scenarios/{}", text(&made["id"]));
+        Self { http, controls, variables, count: None }.with_faults(plan, None).await
+    }
+
+    pub async fn at_proxy(
+        http: &'a reqwest::Client,
+        url: &str,
+        plan: &Plan,
+        method: Option<&Method>,
+        counter: &'a Counter,
+    ) -> Result<Self, CannotRun> {
+        let (controls, variables) =
+            (format!("{url}/_rentonce"), vec![("RENTONCE_URL", url.to_owned())]);
+        let this =
+            Self { http, controls, variables, count: Some((counter, counter.read().await?)) };
+        this.route(Method::DELETE, "journal").send().await?;
+        this.with_faults(plan, method).await
+    }
+
+    async fn with_faults(self, plan: &Plan, method: Option<&Method>) -> Result<Self, CannotRun> {
+        let mut faults: Vec<Value> = serde_json::from_str(&format!("[{}]", plan.faults))?;
+        for (fault, method) in faults.iter_mut().zip(method.into_iter().cycle()) {
+            fault["method"] = method.as_str().into();
+        }
+        ask::<Value>(self.route(Method::POST, "faults").json(&json!({ "faults": faults }))).await?;
+        Ok(self)
     }
 
     fn route(&self, method: Method, name: &str) -> RequestBuilder {
-        let url = format!("{}/sandbox/scenarios/{}/{name}", self.sandbox_url, self.id);
-        self.http.request(method, url)
+        self.http.request(method, format!("{}/{name}", self.controls))
+    }
+
+    async fn journal_with_effects(&self) -> Result<Journal, CannotRun> {
+        let mut journal = self.journal().await?;
+        if let Some((counter, before)) = self.count {
+            let effects =
+                usize::try_from(counter.read().await? - before).map_err(|_| "the count fell")?;
+            journal.debits = vec![Debit { status: "succeeded".into() }; effects.min(1000)];
+        }
+        Ok(journal)
     }
 
     pub async fn journal(&self) -> Result<Journal, CannotRun> {
@@ -99,7 +138,7 @@ impl<'a> Scenario<'a> {
             let journal = self.journal().await?;
             if journal.requests.iter().all(|request| request.ended_at.is_some()) {
                 // The debits in that journal may be older than the end of the last request.
-                return self.journal().await;
+                return self.journal_with_effects().await;
             }
             if journal.held > 0 {
                 ask::<Value>(self.route(Method::POST, "release")).await?;

@@ -33,7 +33,7 @@ pub fn timeline(intents: &[Intent]) -> Vec<String> {
         let middle = KEPT_AT_EACH_END..lines.len() - KEPT_AT_EACH_END;
         lines.splice(middle.clone(), [format!("      ({} more)", middle.len())]);
     }
-    lines.push(format!("      Debits at the gateway: {}", journal.debits.len()));
+    lines.push(format!("      Effects: {}", journal.debits.len()));
     lines
 }
 

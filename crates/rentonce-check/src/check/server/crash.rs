@@ -1,4 +1,5 @@
-//! The case that kills the service. One that commits an effect and records its key in two steps
+//! Killing the service at random moments, for storage that `--via` cannot relay, such as SQLite.
+//! One that commits an effect and records its key in two steps
 //! forgets the key if it dies between them, and then runs the retry too.
 
 use std::cell::Cell;
@@ -6,7 +7,6 @@ use std::cell::Cell;
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
-use super::cases::Habits;
 use super::intents::{Intent, retry_and_judge};
 use super::probe::Probe;
 use super::service::Service;
@@ -20,17 +20,12 @@ const MOST_KEYS_PER_SENDER: usize = 4;
 
 pub async fn killed_under_load(
     probe: &Probe,
-    habits: &Habits,
-    service: Option<Service>,
-) -> Result<Case, CannotRun> {
-    let mut case = Case::new("killed_under_load", "The service is killed, restarted and retried");
-    let Some(mut service) = service else {
-        let skipped = Some("Give the command that starts the service, after --, to run it.");
-        return Ok(Case { skipped, ..case });
-    };
+    case: &mut Case,
+    service: &mut Service,
+) -> Result<(), CannotRun> {
     let (before, mut intents) = (probe.count().await?, Vec::new());
     for _ in 0..KILLS {
-        intents.extend(load_and_kill(probe, habits, &mut service).await);
+        intents.extend(load_and_kill(probe, service).await);
         service.restart().await?;
     }
     let unanswered = intents.iter().filter(|intent| !intent.has_succeeded()).count();
@@ -38,12 +33,11 @@ pub async fn killed_under_load(
         .push(format!("Killed it {KILLS} times, leaving {unanswered} requests unanswered"));
     let fix = "Commit the effect and the key's answer in one transaction, or make the effect \
                itself safe to repeat";
-    retry_and_judge(probe, &mut case, before, intents, fix).await?;
-    Ok(case)
+    retry_and_judge(probe, case, before, intents, fix).await
 }
 
 /// Sends new keys from many senders, and kills the service while they are at it.
-async fn load_and_kill(probe: &Probe, habits: &Habits, service: &mut Service) -> Vec<Intent> {
+async fn load_and_kill(probe: &Probe, service: &mut Service) -> Vec<Intent> {
     let (ended, killed, under_way) = (Cell::new(0), Cell::new(false), Notify::new());
     let answers_before_kill = fastrand::usize(1..=SENDERS);
     let sender = async || {
@@ -62,7 +56,7 @@ async fn load_and_kill(probe: &Probe, habits: &Habits, service: &mut Service) ->
     let kill_soon = async {
         under_way.notified().await;
         // The wait is random, so that the kill does not always come at the same step of a request.
-        tokio::time::sleep(habits.latency.mul_f64(fastrand::f64())).await;
+        tokio::time::sleep(probe.latency.mul_f64(fastrand::f64())).await;
         service.kill();
         killed.set(true);
     };

@@ -18,27 +18,38 @@ const POLL: Duration = Duration::from_millis(20);
 
 pub struct Service {
     words: Vec<OsString>,
+    /// The variables that point it at the relays.
+    variables: Vec<(String, String)>,
     addresses: Vec<SocketAddr>,
     process: Process,
 }
 
 impl Service {
     /// Runs the command, and returns once the URL's port is open.
-    pub async fn start(words: &[OsString], url: &Url) -> Result<Self, CannotRun> {
+    pub async fn start(
+        words: &[OsString],
+        variables: Vec<(String, String)>,
+        url: &Url,
+    ) -> Result<Self, CannotRun> {
         let addresses = url.socket_addrs(|| None)?;
         if is_open(&addresses).await {
             return Err("something is listening at the URL already. Stop it, so that the check \
                         can start and kill the service itself"
                 .into());
         }
-        let process = Process::start(command(words))?;
-        let mut service = Self { words: words.to_vec(), addresses, process };
+        let process = launch(words, &variables)?;
+        let mut service = Self { words: words.to_vec(), variables, addresses, process };
         service.wait_until_open().await?;
         Ok(service)
     }
 
     pub fn kill(&mut self) {
         self.process.kill();
+    }
+
+    /// Returns once it has ended by itself, or has been killed.
+    pub async fn ended(&mut self) {
+        self.process.ends_within(Duration::MAX).await;
     }
 
     /// Starts it again after [`Self::kill`].
@@ -48,7 +59,7 @@ impl Service {
             "the port stayed open after the command was killed. Give a command that runs the \
              service itself, and not in a container or as a daemon"
         })?;
-        self.process = Process::start(command(&self.words))?;
+        self.process = launch(&self.words, &self.variables)?;
         self.wait_until_open().await
     }
 
@@ -61,6 +72,12 @@ impl Service {
         let last_words = self.process.last_words();
         Err(format!("the command {why} without listening at the URL. {last_words}").into())
     }
+}
+
+fn launch(words: &[OsString], variables: &[(String, String)]) -> Result<Process, CannotRun> {
+    let mut command = command(words);
+    command.envs(variables.iter().cloned());
+    Process::start(command)
 }
 
 async fn is_open(addresses: &[SocketAddr]) -> bool {
