@@ -234,7 +234,7 @@ def test_the_command_that_the_sandbox_prints_pays_once_as_the_readme_says(start)
     sandbox = start("sandbox")
     command = "curl " + read_address(sandbox.process, "curl ", sandbox.data_dir / "stderr.log")
     answers = [subprocess.check_output(shlex.split(command), text=True) for _ in range(2)]
-    assert ["idempotent-replayed" in answer for answer in answers] == [False, True]
+    assert ["idempotent-replayed: true" in answer for answer in answers] == [False, True]
     assert len(sandbox.call("GET", "/api/payments", token="demo-tenant")["data"]) == 1
     assert requests.get(sandbox.url + "/docs", timeout=PATIENCE).ok
 
