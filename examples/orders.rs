@@ -9,7 +9,7 @@ use actix_web::error::{ErrorInternalServerError, ErrorUnauthorized};
 use actix_web::http::StatusCode;
 use actix_web::{App, HttpServer, web};
 use diesel::prelude::*;
-use rentonce_idempotency::{Answer, Attempt, DieselStore, Idempotency, KeyPolicy};
+use rentonce_idempotency::{Answer, Attempt, DieselStore, Idempotency};
 use schema::orders;
 
 mod schema {
@@ -57,11 +57,8 @@ async fn main() -> Result<(), common::Failure> {
     let db = common::open(&setting("DATABASE_URL", "orders.db"), table)?;
 
     let once = Idempotency::builder(DieselStore::new(db.clone()), customer)
-        .key_policy(KeyPolicy::Required)
         .claim_timeout(Duration::from_secs(setting("CLAIM_TIMEOUT_SECONDS", "30").parse()?))
         .build();
-    // A service that runs for days would also do this on a timer.
-    once.prune().await?;
 
     let app = move || {
         App::new()

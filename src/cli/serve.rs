@@ -72,6 +72,10 @@ impl Api {
                 .retention(flags.jobs.retention.key_retention)
                 .clock(move || clock.now().utc().into())
                 .on_refusal(Problem::from)
+                // Every handler writes through `Attempt`, or is safe to run again.
+                .rerun_failed_handlers(true)
+                // The worker prunes, by the same clock as its other jobs.
+                .prune_by_itself(false)
                 // Each of our connections has these limits already.
                 .transaction_timeout(None)
                 .build()

@@ -173,7 +173,7 @@ impl Shop {
 
 #[test]
 fn final_answers_are_replayed_and_the_others_run_again() {
-    let shop = Shop::open(|defaults| defaults);
+    let shop = Shop::open(|defaults| defaults.rerun_failed_handlers(true));
     let stored = [200, 201, 202, 400, 402, 404, 422].map(|status| (status, 1));
     let released = [408, 409, 425, 429, 500, 503].map(|status| (status, 2));
     for (status, runs) in stored.into_iter().chain(released) {

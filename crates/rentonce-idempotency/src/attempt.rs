@@ -18,8 +18,8 @@ use crate::store::{Claim, Store};
 
 /// An extractor for handlers behind [`Idempotency`](crate::Idempotency): one try at a request.
 ///
-/// The middleware alone still acts twice when a handler commits and then fails, dies, or stalls
-/// until a retry has taken over. `Attempt` closes those gaps:
+/// The middleware alone cannot tell whether a handler that failed, died or stalled has committed.
+/// `Attempt` closes that gap:
 ///
 /// - `finish` commits the effect and the answer together, so there is never one without the other.
 /// - Its transactions are *fenced*: they commit only while this request holds the claim.
@@ -33,6 +33,7 @@ struct Inner<S> {
     settings: Arc<Settings<S>>,
     held: Option<Held>,
     id: Uuid,
+    extracted: AtomicBool,
     finished: AtomicBool,
     resumed: AtomicBool,
     refused: AtomicBool,
@@ -49,8 +50,8 @@ impl<S> Attempt<S> {
         let id = held.as_ref().map_or_else(Uuid::new_v4, |Held { claim, .. }| {
             derive_id(&[b"attempt", claim.user_id.as_bytes(), claim.key.as_str().as_bytes()])
         });
-        let (finished, resumed, refused) = Default::default();
-        Self(Arc::new(Inner { settings, held, id, finished, resumed, refused }))
+        let (extracted, finished, resumed, refused) = Default::default();
+        Self(Arc::new(Inner { settings, held, id, extracted, finished, resumed, refused }))
     }
 
     /// An id derived from the user and the key, so the same on every retry, on every server and
@@ -122,6 +123,11 @@ impl<S> Attempt<S> {
         &self.0.settings
     }
 
+    /// Whether the handler has asked for it. One that has not is a *plain* handler.
+    pub(crate) fn is_extracted(&self) -> bool {
+        self.0.extracted.load(SeqCst)
+    }
+
     pub(crate) fn is_finished(&self) -> bool {
         self.0.finished.load(SeqCst)
     }
@@ -141,7 +147,9 @@ impl<S: Store> FromRequest for Attempt<S> {
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
         let why = "this route uses Attempt, but has no Idempotency of the same store around it";
-        ready(request.extensions().get::<Self>().cloned().ok_or_else(|| Refusal::internal(why)))
+        let attempt = request.extensions().get::<Self>().cloned();
+        let attempt = attempt.inspect(|it| it.0.extracted.store(true, SeqCst));
+        ready(attempt.ok_or_else(|| Refusal::internal(why)))
     }
 }
 

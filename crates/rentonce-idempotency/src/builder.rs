@@ -1,15 +1,18 @@
 //! Setting the middleware up.
 
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
 
 use actix_web::Error;
 use actix_web::dev::ServiceRequest;
 
-use crate::key::KeyPolicy;
+use crate::key::{HEADER, KeyPolicy};
+use crate::key_source::KeySource;
+use crate::pruning;
 use crate::refusal::Refusal;
 use crate::settings::{ReplayHeaders, Settings};
 use crate::store::Store;
+use crate::store_clock::StoreClock;
 
 /// Actix middleware that runs a request once for each `Idempotency-Key` and replays its answer.
 ///
@@ -20,7 +23,7 @@ use crate::store::Store;
 /// use actix_web::dev::ServiceRequest;
 /// use actix_web::error::ErrorUnauthorized;
 /// use actix_web::{App, HttpMessage, web};
-/// use rentonce_idempotency::{Idempotency, KeyPolicy, Store};
+/// use rentonce_idempotency::{Idempotency, Store};
 ///
 /// # struct UserId(u64);
 /// // Your authentication has put a `UserId` in the request's extensions.
@@ -30,7 +33,7 @@ use crate::store::Store;
 /// }
 ///
 /// # fn wire(store: impl Store) {
-/// let once = Idempotency::builder(store, find_user).key_policy(KeyPolicy::Required).build();
+/// let once = Idempotency::builder(store, find_user).build();
 /// let app = App::new().route("/orders", web::post().to(|| async { "ordered" }).wrap(once));
 /// # }
 /// ```
@@ -68,7 +71,11 @@ impl<S: Store> Idempotency<S> {
                 Box::pin(async move { find_user(request).await })
             }),
             on_refusal: Box::new(Error::from),
-            clock: Box::new(SystemTime::now),
+            clock: None,
+            store_clock: StoreClock::default(),
+            next_pruning: Mutex::new(Some(Instant::now())),
+            key_source: KeySource::Header(HEADER),
+            rerun_failed_handlers: false,
             key_policy: KeyPolicy::default(),
             protect_safe_methods: false,
             store_auth_failures: false,
@@ -85,18 +92,40 @@ impl<S: Store> Idempotency<S> {
     }
 
     /// Deletes the keys that are older than the retention, in small batches, and counts them.
-    /// Call it now and then: nothing else deletes keys. A running key is never deleted.
+    /// Call it only to choose the time: see [`IdempotencyBuilder::prune_by_itself`]. A running key is
+    /// never deleted.
     ///
     /// # Errors
     ///
     /// If the database fails. The batches before that stay deleted.
     pub async fn prune(&self) -> Result<usize, S::Error> {
-        self.0.store.prune((self.0.clock)() - self.0.retention).await
+        self.0.store.prune(self.0.time_for_retention(self.0.now().await?) - self.0.retention).await
     }
 }
 
 impl<S> IdempotencyBuilder<S> {
-    /// Whether a request must have a key. The default is [`KeyPolicy::Optional`].
+    /// Where a request carries its key. The default is the header `Idempotency-Key`.
+    pub fn key_source(mut self, source: KeySource) -> Self {
+        self.0.key_source = source;
+        self
+    }
+
+    /// Whether a handler that takes no [`Attempt`](crate::Attempt) runs again after a panic, or after
+    /// a 5xx other than 503. It may have written before it failed, so by default its retries get
+    /// [`Refusal::OutcomeUnknown`]. Turn this on if running twice does no harm.
+    pub fn rerun_failed_handlers(mut self, rerun: bool) -> Self {
+        self.0.rerun_failed_handlers = rerun;
+        self
+    }
+
+    /// Whether expired keys are deleted in the background. By default a request starts that, at most
+    /// once a minute. It spares the keys that any `Idempotency` in this process still remembers.
+    pub fn prune_by_itself(mut self, prune: bool) -> Self {
+        self.0.next_pruning = Mutex::new(prune.then(Instant::now));
+        self
+    }
+
+    /// Whether a request must have a key. The default is [`KeyPolicy::Required`].
     pub fn key_policy(mut self, policy: KeyPolicy) -> Self {
         self.0.key_policy = policy;
         self
@@ -159,9 +188,10 @@ impl<S> IdempotencyBuilder<S> {
         self
     }
 
-    /// The time by which keys expire, for tests that skip ahead. Claims go by the real time.
+    /// The time by which keys expire, for tests that skip ahead. By default it is the database's,
+    /// and claims always go by that.
     pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        self.0.clock = Box::new(now);
+        self.0.clock = Some(Box::new(now));
         self
     }
 
@@ -209,6 +239,7 @@ impl<S> IdempotencyBuilder<S> {
     /// Makes the middleware.
     #[must_use]
     pub fn build(self) -> Idempotency<S> {
+        pruning::keep_keys_for(self.0.retention);
         Idempotency(Arc::new(self.0))
     }
 }

@@ -1,7 +1,7 @@
 //! Step 3: getting the claim on a key, and keeping it while the handler runs.
 
 use std::pin::pin;
-use std::time::SystemTime;
+use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use tokio::time::{Instant, sleep};
@@ -30,17 +30,35 @@ pub enum RunOrReplay {
 /// Claims a key, or finds its answer. A running key is a 409, and another request's is a 422.
 pub async fn claim<S: Store>(
     settings: &Settings<S>,
-    user_id: String,
-    key: Key,
+    user_id: &str,
+    key: &Key,
     fingerprints: Fingerprints,
 ) -> Result<RunOrReplay, Refusal> {
+    let started = Instant::now();
+    loop {
+        match claim_or_refuse(settings, user_id, key, fingerprints).await {
+            Err(Refusal::KeyInUse) if started.elapsed() < settings.key_source.patience() => {
+                sleep(Duration::from_millis(20) + started.elapsed() / 4).await;
+            }
+            result => return result,
+        }
+    }
+}
+
+async fn claim_or_refuse<S: Store>(
+    settings: &Settings<S>,
+    user_id: &str,
+    key: &Key,
+    fingerprints: Fingerprints,
+) -> Result<RunOrReplay, Refusal> {
+    let now = async || settings.now().await.map_err(Refusal::unavailable);
     let claim = Claim {
-        user_id,
-        key,
+        user_id: user_id.to_owned(),
+        key: key.clone(),
         fingerprint: fingerprints.stored,
         token: Uuid::new_v4(),
-        deadline: SystemTime::now() + settings.claim_timeout,
-        created_at: (settings.clock)(),
+        deadline: now().await? + settings.claim_timeout,
+        created_at: settings.time_for_retention(now().await?),
     };
     // A lost race means that someone else has just changed the record, so a few looks are enough.
     for _ in 0..4 {
@@ -51,8 +69,10 @@ pub async fn claim<S: Store>(
             Claimed::Found(seen) => seen,
             Claimed::Raced => continue,
         };
-        let running = seen.is_claimed && seen.deadline > SystemTime::now();
-        let expired = seen.created_at + settings.retention < (settings.clock)() && !running;
+        let now = now().await?;
+        let running = seen.is_claimed && seen.deadline > now;
+        let expired =
+            seen.created_at + settings.retention < settings.time_for_retention(now) && !running;
         if !expired {
             if !fingerprints.include(&seen.fingerprint) {
                 return Err(Refusal::KeyReused);
@@ -62,7 +82,7 @@ pub async fn claim<S: Store>(
                 return Err(Refusal::KeyInUse);
             }
         }
-        let claim = Claim { deadline: SystemTime::now() + settings.claim_timeout, ..claim.clone() };
+        let claim = Claim { deadline: now + settings.claim_timeout, ..claim.clone() };
         if settings.store.take_over(&claim, &seen).await.map_err(Refusal::unavailable)? {
             return Ok(RunOrReplay::Run(Held { claim, fingerprints, taken_over: !expired }));
         }
@@ -85,7 +105,8 @@ pub async fn renewing<S: Store, T>(
 async fn renew_until_lost<S: Store>(settings: &Settings<S>, claim: &Claim) {
     let give_up = Instant::now() + settings.longest_run;
     // The wait for a connection may have used up some of the claim's time already.
-    let left = claim.deadline.duration_since(SystemTime::now()).unwrap_or_default();
+    let now = settings.now().await.unwrap_or(claim.deadline);
+    let left = claim.deadline.duration_since(now).unwrap_or_default();
     let mut pause = left.saturating_sub(settings.claim_timeout / 3 * 2);
     loop {
         sleep(pause).await;
@@ -93,7 +114,10 @@ async fn renew_until_lost<S: Store>(settings: &Settings<S>, claim: &Claim) {
         if Instant::now() > give_up {
             return;
         }
-        match settings.store.renew(claim, SystemTime::now() + settings.claim_timeout).await {
+        let renewal = async {
+            settings.store.renew(claim, settings.now().await? + settings.claim_timeout).await
+        };
+        match renewal.await {
             Ok(true) => {}
             Ok(false) => return,
             Err(error) => tracing::warn!(%error, "could not renew a claim"),

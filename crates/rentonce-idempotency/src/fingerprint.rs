@@ -67,7 +67,7 @@ impl Fingerprints {
 
 /// A multipart body cut at each boundary, or `None` if it is not a well-formed one. There are
 /// always two pieces or more, so their hash never equals that of a whole body.
-fn between_boundaries<'a>(media_type: &mime::Mime, body: &'a [u8]) -> Option<Vec<&'a [u8]>> {
+pub fn between_boundaries<'a>(media_type: &mime::Mime, body: &'a [u8]) -> Option<Vec<&'a [u8]>> {
     let boundary = media_type.get_param(mime::BOUNDARY)?;
     let delimiter = format!("\r\n--{boundary}");
     // The first boundary needs no line break before it.

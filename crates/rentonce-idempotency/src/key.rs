@@ -1,4 +1,4 @@
-//! Step 1: reading the `Idempotency-Key` header.
+//! What a key is, and how a header spells one.
 
 use actix_web::http::header::{HeaderMap, HeaderName};
 use serde::{Deserialize, Deserializer, de};
@@ -8,14 +8,14 @@ use crate::refusal::Refusal;
 /// `Idempotency-Key`. A browser on another origin can send it only if your CORS rules allow it.
 pub const HEADER: HeaderName = HeaderName::from_static("idempotency-key");
 
-/// What to do with a request that has no `Idempotency-Key`.
+/// What to do with a request that has no key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum KeyPolicy {
-    /// Run it, unprotected. The default, so that wrapping a route breaks no existing client.
-    #[default]
+    /// Run it, unprotected. If it is sent twice, it runs twice.
     Optional,
     /// Refuse it with 400 `idempotency_key_missing`.
+    #[default]
     Required,
 }
 
@@ -40,7 +40,7 @@ impl Key {
         key.map(Some).map_err(Refusal::KeyInvalid)
     }
 
-    fn parse(value: &[u8]) -> Result<Self, &'static str> {
+    pub(crate) fn parse(value: &[u8]) -> Result<Self, &'static str> {
         let value = value.trim_ascii();
         if !value.starts_with(b"\"") {
             return Self::try_from(String::from_utf8_lossy(value).into_owned());

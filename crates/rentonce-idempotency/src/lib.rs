@@ -1,6 +1,12 @@
 #![doc = include_str!("../README.md")]
 
 mod answer;
+#[cfg(any(
+    feature = "diesel-async-postgres",
+    feature = "sqlx-postgres",
+    feature = "sqlx09-postgres"
+))]
+mod async_store;
 mod attempt;
 mod body;
 mod builder;
@@ -8,10 +14,20 @@ mod claim;
 pub mod conformance;
 #[cfg(any(feature = "diesel-postgres", feature = "diesel-sqlite"))]
 pub mod diesel;
+#[cfg(feature = "diesel-async-postgres")]
+mod diesel_async;
+#[cfg(any(
+    feature = "diesel-async-postgres",
+    feature = "diesel-postgres",
+    feature = "diesel-sqlite"
+))]
+mod diesel_query;
 mod fingerprint;
 mod key;
+mod key_source;
 mod middleware;
 mod outcome;
+mod pruning;
 mod refusal;
 mod service;
 mod settings;
@@ -21,6 +37,7 @@ mod settings;
 )]
 mod sql;
 pub mod store;
+mod store_clock;
 
 /// The store for sqlx 0.8.
 #[cfg(feature = "sqlx-postgres")]
@@ -56,11 +73,14 @@ pub mod sqlx09 {
 
 #[cfg(any(feature = "diesel-postgres", feature = "diesel-sqlite"))]
 pub use self::diesel::store::DieselStore;
+#[cfg(feature = "diesel-async-postgres")]
+pub use self::diesel_async::DieselAsyncStore;
 pub use answer::{Answer, REPLAYED, is_final};
 pub use attempt::{Attempt, Fence};
 pub use builder::{Idempotency, IdempotencyBuilder};
 pub use fingerprint::{Fingerprint, derive_id};
 pub use key::{HEADER, Key, KeyPolicy};
+pub use key_source::KeySource;
 pub use outcome::Outcome;
 pub use refusal::Refusal;
 pub use settings::ReplayHeaders;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use actix_web::body::to_bytes;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::header::{HeaderValue, LOCATION};
+use actix_web::web::Bytes;
 use actix_web::{Error, HttpMessage, HttpResponse};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
@@ -19,6 +20,7 @@ use crate::claim::{RunOrReplay, claim, renewing};
 use crate::fingerprint::Fingerprints;
 use crate::key::Key;
 use crate::outcome::Outcome;
+use crate::pruning;
 use crate::refusal::Refusal;
 use crate::settings::Settings;
 use crate::store::{Claim, Store};
@@ -39,27 +41,24 @@ pub async fn protect<S: Store>(
         Ok(user_id) => user_id,
         Err(error) => return Ok(request.error_response(error)),
     };
-    let key = match Key::from_headers(request.headers(), settings.key_policy) {
-        Ok(Some(key)) => key,
+    let (key, body) = match key_and_body(&settings, &mut request).await {
+        Ok(Some(both)) => both,
         Ok(None) => return run(&Attempt::new(settings, None), request, handler).await,
         Err(refusal) => return Ok(refuse(&settings, request, refusal)),
     };
 
     // 2. Fingerprint.
-    let body = body::copy_request(&mut request, settings.max_body_bytes, settings.body_timeout);
-    let fingerprints = match body.await {
-        Ok(body) => Fingerprints::of(request.request(), &body),
-        Err(refusal) => return Ok(refuse(&settings, request, refusal)),
-    };
+    let fingerprints = Fingerprints::of(request.request(), &body);
 
     // 3. Claim. The loser gets a replay, a 409 or a 422.
-    let held = match claim(&settings, user_id, key, fingerprints).await {
+    let held = match claim(&settings, &user_id, &key, fingerprints).await {
         Ok(RunOrReplay::Run(held)) => held,
         Ok(RunOrReplay::Replay(answer)) => {
             return Ok(as_replay(request.into_response(HttpResponse::from(answer))));
         }
         Err(refusal) => return Ok(refuse(&settings, request, refusal)),
     };
+    pruning::start_if_due(&settings);
 
     // 4. Run.
     let (claim, attempt) = (held.claim.clone(), Attempt::new(settings.clone(), Some(held)));
@@ -67,6 +66,21 @@ pub async fn protect<S: Store>(
 
     // 5. Store, unless `Attempt::finish` has.
     if attempt.is_finished() { reply } else { end_claim(&attempt, &claim, reply).await }
+}
+
+/// It reads the body only if the key is in it, or has been found.
+async fn key_and_body<S>(
+    settings: &Settings<S>,
+    request: &mut ServiceRequest,
+) -> Result<Option<(Key, Bytes)>, Refusal> {
+    let Settings { key_source, key_policy, max_body_bytes, body_timeout, .. } = settings;
+    if !key_source.is_in_the_body()
+        && key_source.find(request.request(), &[], *key_policy)?.is_none()
+    {
+        return Ok(None);
+    }
+    let body = body::copy_request(request, *max_body_bytes, *body_timeout).await?;
+    Ok(key_source.find(request.request(), &body, *key_policy)?.map(|key| (key, body)))
 }
 
 /// Runs the handler, and turns a panic into a 500.
@@ -93,12 +107,12 @@ async fn end_claim<S: Store>(attempt: &Attempt<S>, claim: &Claim, reply: Reply) 
         }
         Ok(response) if settings.stores(response.status()) => {
             let (response, answer) = renewing(settings, claim, copy(settings, response)).await;
-            let stored = settings.store.store(claim, &answer).await;
-            if stored.is_err() {
-                actix_web::rt::spawn(store_later(settings.clone(), claim.clone(), answer));
-            }
-            (Ok(response), stored)
+            (Ok(response), store(settings, claim, answer).await)
         }
+        _ if may_have_written_unseen(attempt, &reply) => (
+            reply,
+            store(settings, claim, as_answer(settings, Refusal::OutcomeUnknown).await).await,
+        ),
         // The fingerprint stays, since the request may have had an effect.
         _ => (reply, settings.store.release(claim).await),
     };
@@ -114,6 +128,33 @@ async fn end_claim<S: Store>(attempt: &Attempt<S>, claim: &Claim, reply: Reply) 
     }
 }
 
+/// Whether a plain handler has failed. With 503 it says that it did nothing.
+fn may_have_written_unseen<S>(attempt: &Attempt<S>, reply: &Reply) -> bool {
+    let status = reply
+        .as_ref()
+        .map_or_else(|it| it.as_response_error().status_code(), ServiceResponse::status);
+    let may_run_again = attempt.is_extracted() || attempt.settings().rerun_failed_handlers;
+    status.is_server_error() && status != 503 && !may_run_again
+}
+
+async fn store<S: Store>(
+    settings: &Arc<Settings<S>>,
+    claim: &Claim,
+    answer: Answer,
+) -> Result<bool, S::Error> {
+    let stored = settings.store.store(claim, &answer).await;
+    if stored.is_err() {
+        actix_web::rt::spawn(store_later(settings.clone(), claim.clone(), answer));
+    }
+    stored
+}
+
+async fn as_answer<S>(settings: &Settings<S>, refusal: Refusal) -> Answer {
+    let (head, body) = HttpResponse::from_error((settings.on_refusal)(refusal)).into_parts();
+    let headers = settings.headers_to_replay(head.headers().iter());
+    Answer { status: head.status(), headers, body: to_bytes(body).await.unwrap_or_default() }
+}
+
 /// Returns the response with what its retries will get. If its body cannot be kept, that is a
 /// refusal which says so: with nothing stored, a retry would repeat the effect.
 async fn copy<S>(settings: &Settings<S>, response: ServiceResponse) -> (ServiceResponse, Answer) {
@@ -121,16 +162,14 @@ async fn copy<S>(settings: &Settings<S>, response: ServiceResponse) -> (ServiceR
     let (head, body) = response.into_parts();
     let (body, copy) =
         body::copy_answer(body, settings.max_answer_bytes, settings.answer_timeout).await;
-    let (status, mut headers) = (head.status(), settings.headers_to_replay(head.headers().iter()));
+    let (status, headers) = (head.status(), settings.headers_to_replay(head.headers().iter()));
     let answer = if let Some(body) = copy {
         Answer { status, headers, body }
     } else {
         tracing::warn!("an answer was too large, too slow or broken, so its retries get a refusal");
-        let error = (settings.on_refusal)(Refusal::AnswerNotStored(status));
-        let (refusal, body) = HttpResponse::from_error(error).into_parts();
-        headers.retain(|(name, _)| name == LOCATION);
-        headers.extend(settings.headers_to_replay(refusal.headers().iter()));
-        Answer { status: refusal.status(), headers, body: to_bytes(body).await.unwrap_or_default() }
+        let mut refusal = as_answer(settings, Refusal::AnswerNotStored(status)).await;
+        refusal.headers.extend(headers.into_iter().filter(|(name, _)| name == LOCATION));
+        refusal
     };
     (ServiceResponse::new(request, head.set_body(body)), answer)
 }

@@ -19,6 +19,8 @@ use crate::answer::Answer;
 pub enum Refusal {
     /// 400: the route requires a key.
     KeyMissing,
+    /// 400: the same, when the key belongs somewhere other than `Idempotency-Key`. The text says where.
+    KeyNotIn(String),
     /// 400: the key is empty, too long, malformed or repeated. The text says which.
     KeyInvalid(&'static str),
     /// 409: another request holds the key, or has taken it over from this one.
@@ -34,6 +36,8 @@ pub enum Refusal {
     /// 410: the request ran and was answered with this status, but the answer's body was too
     /// large, too slow or broken. The request is not run again.
     AnswerNotStored(StatusCode),
+    /// 410: a handler that takes no `Attempt` failed, and may have had its effect. It is not run again.
+    OutcomeUnknown,
     /// 503: the store failed, so the request did not run. The text is the cause, for a log.
     Unavailable(String),
     /// 500: a panic, or a mistake in using this crate. The text is the cause, for a log.
@@ -58,7 +62,9 @@ impl Refusal {
 
     fn status_and_code(&self) -> (StatusCode, &'static str) {
         match self {
-            Self::KeyMissing => (StatusCode::BAD_REQUEST, "idempotency_key_missing"),
+            Self::KeyMissing | Self::KeyNotIn(_) => {
+                (StatusCode::BAD_REQUEST, "idempotency_key_missing")
+            }
             Self::KeyInvalid(_) => (StatusCode::BAD_REQUEST, "idempotency_key_invalid"),
             Self::KeyInUse => (StatusCode::CONFLICT, "idempotency_key_in_use"),
             Self::KeyReused => (StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused"),
@@ -66,6 +72,7 @@ impl Refusal {
             Self::BodyTooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "body_too_large"),
             Self::BodyTimedOut(_) => (StatusCode::REQUEST_TIMEOUT, "request_timeout"),
             Self::AnswerNotStored(_) => (StatusCode::GONE, "idempotency_answer_not_stored"),
+            Self::OutcomeUnknown => (StatusCode::GONE, "idempotency_outcome_unknown"),
             Self::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
             Self::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, "internal_error"),
         }
@@ -98,6 +105,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::KeyMissing => f.write_str("This route needs an Idempotency-Key header."),
+            Self::KeyNotIn(place) => write!(f, "This route needs an idempotency key in {place}."),
             Self::KeyInvalid(why) => write!(f, "Idempotency-Key {why}."),
             Self::KeyInUse => f.write_str(
                 "A request with this key is running. Wait, then retry with the same key.",
@@ -110,6 +118,10 @@ impl fmt::Display for Refusal {
                 f,
                 "This request has run and was answered with {status}, but that answer could not \
                  be stored. Sending it with a new key would run it again."
+            ),
+            Self::OutcomeUnknown => f.write_str(
+                "This request failed while it ran, and may have had its effect. Find that out before \
+                 you send it with a new key.",
             ),
             Self::Unavailable(_) => {
                 f.write_str("The service cannot take this now. Retry with the same key.")

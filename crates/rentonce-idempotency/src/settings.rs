@@ -1,6 +1,7 @@
 //! The middleware's settings, and the small rules that follow from them.
 
-use std::time::{Duration, SystemTime};
+use std::sync::Mutex;
+use std::time::{Duration, Instant, SystemTime};
 
 use actix_web::Error;
 use actix_web::dev::ServiceRequest;
@@ -10,7 +11,10 @@ use futures_util::future::LocalBoxFuture;
 
 use crate::answer::{REPLAYED, is_final};
 use crate::key::KeyPolicy;
+use crate::key_source::KeySource;
 use crate::refusal::Refusal;
+use crate::store::Store;
+use crate::store_clock::StoreClock;
 
 /// Which of an answer's headers are stored and replayed.
 ///
@@ -47,7 +51,12 @@ pub struct Settings<S> {
     pub store: S,
     pub find_user: Box<FindUser>,
     pub on_refusal: Box<dyn Fn(Refusal) -> Error + Send + Sync>,
-    pub clock: Box<dyn Fn() -> SystemTime + Send + Sync>,
+    pub clock: Option<Box<dyn Fn() -> SystemTime + Send + Sync>>,
+    pub store_clock: StoreClock,
+    /// When pruning may next start. It is `None` while pruning runs, or if it is turned off.
+    pub next_pruning: Mutex<Option<Instant>>,
+    pub key_source: KeySource,
+    pub rerun_failed_handlers: bool,
     pub key_policy: KeyPolicy,
     pub protect_safe_methods: bool,
     pub store_auth_failures: bool,
@@ -62,7 +71,18 @@ pub struct Settings<S> {
     pub transaction_timeout: Option<Duration>,
 }
 
+impl<S: Store> Settings<S> {
+    pub async fn now(&self) -> Result<SystemTime, S::Error> {
+        self.store_clock.now(&self.store).await
+    }
+}
+
 impl<S> Settings<S> {
+    /// It is the store's time, unless a test has set a clock.
+    pub fn time_for_retention(&self, stores_time: SystemTime) -> SystemTime {
+        self.clock.as_ref().map_or(stores_time, |now| now())
+    }
+
     pub fn protects(&self, method: &Method) -> bool {
         self.protect_safe_methods || !method.is_safe()
     }

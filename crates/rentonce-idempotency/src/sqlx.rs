@@ -1,97 +1,53 @@
 //! The store on an app's own sqlx pool. This file is compiled once for each version of sqlx.
 
 use std::fmt::Write;
-use std::time::{Instant, SystemTime};
 
 use super::base::Error;
 use super::base::arguments::Arguments;
-use super::base::executor::Executor;
+use super::base::pool::PoolConnection;
 use super::base::query::query_with;
 use super::base::query_as::query_as_with;
 use super::driver::{PgArguments, PgConnection, PgPool, Postgres};
 use super::{trusted, trusted_owned};
 use crate::answer::Answer;
+use crate::async_store::{AsyncStore, Driver};
 use crate::attempt::Attempt;
 use crate::refusal::Refusal;
-use crate::sql::batch::{Batch, Batcher};
 use crate::sql::row::Row;
-use crate::sql::statements::{Dialect, Sql, Statement, Value, prune_in_batches};
-use crate::sql::table::Table;
-use crate::store::{Claim, Claimed, Record, Store};
+use crate::sql::statements::{Statement, Value};
 
 /// Keeps keys in your PostgreSQL database, through your own sqlx pool.
-#[derive(Clone)]
-pub struct SqlxStore {
-    pool: PgPool,
-    table: Table,
-    batcher: Batcher,
-}
+pub type SqlxStore = AsyncStore<PgPool>;
 
 impl SqlxStore {
-    /// A store on a clone of your pool, with the default [`Table`].
+    /// A store on a clone of your pool, with the default [`Table`](crate::Table).
     #[must_use]
     pub fn new(pool: PgPool) -> Self {
-        Self { pool, table: Table::default(), batcher: Batcher::default() }
-    }
-
-    /// Uses another table.
-    #[must_use]
-    pub fn with_table(self, table: Table) -> Self {
-        // A batch goes to one table, so it is not shared with the clones of `self`.
-        Self { table, batcher: Batcher::default(), ..self }
-    }
-
-    fn sql(&self) -> Sql<'_> {
-        Sql { table: &self.table, dialect: Dialect::Postgres }
-    }
-
-    async fn change(&self, statement: Statement) -> Result<bool, Error> {
-        Ok(execute(&self.pool, statement).await? == 1)
+        Self::on(pool)
     }
 }
 
-impl Store for SqlxStore {
+impl Driver for PgPool {
+    type Connection = PoolConnection<Postgres>;
     type Error = Error;
 
-    async fn claim(&self, claim: &Claim) -> Result<Claimed, Error> {
-        let send = |batch: Batch| async move {
-            let mut conn = self.pool.acquire().await?;
-            let (claims, replies) = batch.close();
-            let (sql, values) = bind(self.sql().claim(&claims))?;
-            let query = query_as_with::<Postgres, Row, _>(trusted(sql.as_str()), values);
-            replies.send(query.fetch_all(&mut *conn).await?.into_iter().map(Some));
-            Ok(())
-        };
-        self.batcher.claim(claim, send, |cause| Error::Protocol(cause.into())).await
+    async fn connection(&self) -> Result<Self::Connection, Error> {
+        self.acquire().await
     }
 
-    async fn take_over(&self, claim: &Claim, seen: &Record) -> Result<bool, Error> {
-        self.change(self.sql().take_over(claim, seen)).await
+    async fn execute(conn: &mut Self::Connection, statement: Statement) -> Result<usize, Error> {
+        execute(conn, statement).await
     }
 
-    async fn renew(&self, claim: &Claim, deadline: SystemTime) -> Result<bool, Error> {
-        self.change(self.sql().renew(claim, deadline)).await
+    async fn fetch(conn: &mut Self::Connection, statement: Statement) -> Result<Vec<Row>, Error> {
+        let (sql, values) = bind(statement)?;
+        query_as_with::<Postgres, Row, _>(trusted(sql.as_str()), values)
+            .fetch_all(&mut **conn)
+            .await
     }
 
-    async fn store(&self, claim: &Claim, answer: &Answer) -> Result<bool, Error> {
-        self.change(self.sql().store(claim, answer)).await
-    }
-
-    async fn release(&self, claim: &Claim) -> Result<bool, Error> {
-        self.change(self.sql().release(claim)).await
-    }
-
-    async fn forget(&self, claim: &Claim) -> Result<bool, Error> {
-        self.change(self.sql().forget(claim)).await
-    }
-
-    async fn prune(&self, cutoff: SystemTime) -> Result<usize, Error> {
-        prune_in_batches(|| async {
-            let mut conn = self.pool.acquire().await?;
-            let started = Instant::now();
-            Ok((execute(&mut *conn, self.sql().prune(cutoff)).await?, started.elapsed()))
-        })
-        .await
+    fn error(cause: &'static str) -> Error {
+        Error::Protocol(cause.into())
     }
 }
 
@@ -141,7 +97,7 @@ async fn fenced<T, E: From<Error>>(
     let mut conn = pool.begin_with(trusted_owned(sql.begin(fence.transaction_timeout()))).await?;
     let value = work(&mut conn).await?;
     if let Some(check) = sql.last_statement(&fence, answer_in(&value)).map_err(Error::from)?
-        && execute(&mut *conn, check).await? != 1
+        && execute(&mut conn, check).await? != 1
     {
         return Err(Error::from(Refusal::KeyInUse).into());
     }
@@ -157,12 +113,9 @@ impl From<Refusal> for Error {
     }
 }
 
-async fn execute(
-    on: impl Executor<'_, Database = Postgres>,
-    statement: Statement,
-) -> Result<usize, Error> {
+async fn execute(conn: &mut PgConnection, statement: Statement) -> Result<usize, Error> {
     let (sql, values) = bind(statement)?;
-    let result = query_with::<Postgres, _>(trusted(sql.as_str()), values).execute(on).await?;
+    let result = query_with::<Postgres, _>(trusted(sql.as_str()), values).execute(conn).await?;
     Ok(result.rows_affected().try_into().unwrap_or(usize::MAX))
 }
 

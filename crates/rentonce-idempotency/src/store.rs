@@ -68,6 +68,12 @@ pub trait Store: Send + Sync + 'static {
     /// A failure of the database. The client gets 503.
     type Error: std::error::Error + Send + Sync + 'static;
 
+    /// The present, by the clock that all deadlines go by. A store that several machines share must
+    /// give its own, or a machine whose clock is fast would take over claims that are alive.
+    fn now(&self) -> impl Future<Output = Result<SystemTime, Self::Error>> + Send {
+        async { Ok(SystemTime::now()) }
+    }
+
     /// Makes a record that `claim` holds, unless the key has one. Of all who try at once, one wins.
     fn claim(&self, claim: &Claim) -> impl Future<Output = Result<Claimed, Self::Error>> + Send;
 

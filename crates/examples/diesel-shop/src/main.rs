@@ -12,7 +12,7 @@ use actix_web::{App, FromRequest, HttpRequest, HttpServer, ResponseError};
 use diesel::prelude::*;
 use diesel::r2d2::ConnectionManager;
 use diesel_migrations::{EmbeddedMigrations, MigrationHarness, embed_migrations};
-use rentonce_idempotency::{Answer, Attempt, DieselStore, Idempotency, KeyPolicy};
+use rentonce_idempotency::{Answer, Attempt, DieselStore, Idempotency};
 
 diesel::table! { orders { id -> Integer, customer -> Text, item -> Text } }
 diesel::table! { tokens (token) { token -> Text, customer -> Text } }
@@ -109,10 +109,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
 
     // 4. The middleware shares the app's pool, and wraps what it is to protect.
     let once = Idempotency::builder(DieselStore::new(pool.clone()), find_user)
-        .key_policy(KeyPolicy::Required)
         .claim_timeout(Duration::from_secs(setting("CLAIM_TIMEOUT_SECONDS", "30").parse()?))
         .build();
-    once.prune().await?;
     let app = move || {
         App::new()
             .app_data(Data::new(pool.clone()))

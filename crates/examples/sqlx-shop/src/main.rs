@@ -10,7 +10,7 @@ use actix_web::http::StatusCode;
 use actix_web::middleware::{Compress, Next, from_fn};
 use actix_web::web::{self, Data, Json, ReqData};
 use actix_web::{App, HttpMessage, HttpServer, ResponseError};
-use rentonce_idempotency::{Answer, Attempt, Idempotency, KeyPolicy, SqlxStore};
+use rentonce_idempotency::{Answer, Attempt, Idempotency, SqlxStore};
 use sqlx::migrate::Migrator;
 use sqlx::{PgConnection, PgPool};
 
@@ -91,10 +91,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     // 4. The middleware shares the app's pool, and wraps what it is to protect.
     let once = Idempotency::builder(SqlxStore::new(pool.clone()), find_user)
-        .key_policy(KeyPolicy::Required)
         .claim_timeout(Duration::from_secs(setting("CLAIM_TIMEOUT_SECONDS", "30").parse()?))
         .build();
-    once.prune().await?;
     let app = move || {
         let signed_in = web::scope("")
             .wrap(once.clone())

@@ -11,7 +11,6 @@ use super::rig::{builder, forgetful, gist, persist, post, send, send_plain, stat
 use crate::answer::Answer;
 use crate::attempt::Attempt;
 use crate::builder::Idempotency;
-use crate::key::KeyPolicy;
 use crate::store::Store;
 
 pub async fn check(store: &(impl Store + Clone)) {
@@ -65,7 +64,7 @@ async fn a_multipart_retry_may_have_a_new_boundary(store: &(impl Store + Clone))
 }
 
 async fn reads_pass_through_unless_they_are_protected(store: &(impl Store + Clone)) {
-    let usual = builder(store).key_policy(KeyPolicy::Required).build();
+    let usual = builder(store).build();
     let strict = builder(store).protect_safe_methods(true).build();
     for (once, method, expected) in [
         (&usual, Method::GET, "second"),

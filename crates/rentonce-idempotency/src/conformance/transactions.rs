@@ -6,6 +6,7 @@ use uuid::Uuid;
 use super::rig::{builder, forgetful, gist, persist, post, send, send_plain, status};
 use crate::answer::Answer;
 use crate::attempt::Attempt;
+use crate::key::KeyPolicy;
 use crate::store::Store;
 
 /// How the suite writes through a store's `transaction` and `finish`. An *effect* is a row with a
@@ -130,7 +131,7 @@ async fn a_request_with_no_key_commits_every_time<S: Store + Clone>(
     store: &S,
     effect: Effect<impl Effects<S>>,
 ) {
-    let once = builder(store).build();
+    let once = builder(store).key_policy(KeyPolicy::Optional).build();
     for count in 1..=2 {
         let answer = effect.send(&once, TestRequest::post(), Some(made())).await;
         assert_eq!((gist(&answer), effect.count().await), ((201, "made", false), count));

@@ -1,14 +1,12 @@
 //! Running the shared statements on a Diesel connection.
 
 use diesel::connection::{AnsiTransactionManager, TransactionManager};
-use diesel::query_builder::{AstPass, Query, QueryFragment, QueryId};
 use diesel::result::Error;
-use diesel::serialize::ToSql;
-use diesel::sql_types::{BigInt, Binary, Bool, HasSqlType, Integer, Nullable, Text};
 use diesel::{QueryResult, RunQueryDsl};
 
+use crate::diesel_query::Prepared;
 use crate::sql::row::Row;
-use crate::sql::statements::{Dialect, Sql, Statement, Value};
+use crate::sql::statements::{Dialect, Sql, Statement};
 use crate::sql::table::Table;
 
 /// A Diesel connection that is, or holds, one to PostgreSQL or SQLite.
@@ -88,46 +86,6 @@ impl Backend<'_> {
     pub(super) fn roll_back(self) -> QueryResult<()> {
         on_backend!(self, |conn| AnsiTransactionManager::rollback_transaction(conn))
     }
-}
-
-/// A statement that is prepared once for each connection. `sql_query` would be planned on every run.
-struct Prepared(Statement);
-
-impl<B> QueryFragment<B> for Prepared
-where
-    B: diesel::backend::Backend
-        + HasSqlType<Text>
-        + HasSqlType<BigInt>
-        + HasSqlType<Nullable<Binary>>,
-    String: ToSql<Text, B>,
-    i64: ToSql<BigInt, B>,
-    Option<Vec<u8>>: ToSql<Nullable<Binary>, B>,
-{
-    fn walk_ast<'b>(&'b self, mut out: AstPass<'_, 'b, B>) -> QueryResult<()> {
-        let mut values = self.0.values.iter();
-        for piece in self.0.sql.split('?') {
-            out.push_sql(piece);
-            match values.next() {
-                Some(Value::Text(text)) => out.push_bind_param::<Text, _>(text)?,
-                Some(Value::Bytes(bytes)) => out.push_bind_param::<Nullable<Binary>, _>(bytes)?,
-                Some(Value::Integer(number)) => out.push_bind_param::<BigInt, _>(number)?,
-                None => {}
-            }
-        }
-        Ok(())
-    }
-}
-
-/// With no static id, Diesel finds the prepared statement by its text.
-impl QueryId for Prepared {
-    type QueryId = ();
-    const HAS_STATIC_QUERY_ID: bool = false;
-}
-
-type Blob = Nullable<Binary>;
-
-impl Query for Prepared {
-    type SqlType = (Blob, Nullable<Integer>, Blob, Blob, Blob, Blob, Bool, BigInt, BigInt);
 }
 
 impl<C> RunQueryDsl<C> for Prepared {}

@@ -1,7 +1,6 @@
 //! Getting a Diesel connection, and a thread that may block on it.
 
 use diesel::QueryResult;
-use diesel::result::{DatabaseErrorKind, Error};
 use futures_util::future::BoxFuture;
 
 /// Blocking work on a connection. After an error, the connection may be broken.
@@ -26,8 +25,4 @@ pub trait DieselPool<C>: Send + Sync + 'static {
     ///
     /// If the job panics, close the connection and pass the panic on.
     fn run(&self, purpose: Purpose, job: Job<C>) -> BoxFuture<'_, QueryResult<()>>;
-}
-
-pub(super) fn unavailable(cause: &dyn std::fmt::Display) -> Error {
-    Error::DatabaseError(DatabaseErrorKind::UnableToSendCommand, Box::new(cause.to_string()))
 }

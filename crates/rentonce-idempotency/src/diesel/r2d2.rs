@@ -12,7 +12,8 @@ use diesel::QueryResult;
 use futures_util::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::pool::{DieselPool, Job, Purpose, unavailable};
+use super::pool::{DieselPool, Job, Purpose};
+use crate::diesel_query::unavailable;
 use crate::sql::batch::lock;
 
 type Queue = Mutex<VecDeque<Box<dyn FnOnce() + Send>>>;

@@ -8,10 +8,12 @@ use diesel::result::Error;
 use tokio::sync::oneshot;
 
 use super::connection::DieselConnection;
-use super::pool::{DieselPool, Purpose, unavailable};
+use super::pool::{DieselPool, Purpose};
 use super::r2d2::R2d2;
 use crate::answer::Answer;
+use crate::diesel_query::unavailable;
 use crate::sql::batch::{Batch, Batcher};
+use crate::sql::row;
 use crate::sql::statements::{Dialect, Sql, Statement, prune_in_batches};
 use crate::sql::table::Table;
 use crate::store::{Claim, Claimed, Record, Store};
@@ -92,6 +94,16 @@ impl<C: DieselConnection> DieselStore<C> {
 #[allow(clippy::redundant_closure_for_method_calls, reason = "a method's path fixes its lifetime")]
 impl<C: DieselConnection> Store for DieselStore<C> {
     type Error = Error;
+
+    async fn now(&self) -> QueryResult<SystemTime> {
+        self.run(Purpose::Read, |conn, sql| match sql.dialect {
+            Dialect::Postgres => {
+                row::time_in(conn.backend().fetch(sql.read_clock())?.pop()).ok_or(Error::NotFound)
+            }
+            Dialect::Sqlite => Ok(SystemTime::now()),
+        })
+        .await
+    }
 
     async fn claim(&self, claim: &Claim) -> QueryResult<Claimed> {
         let send = |batch: Batch| {

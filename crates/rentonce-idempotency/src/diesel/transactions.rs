@@ -103,11 +103,3 @@ impl<C: DieselConnection> Attempt<DieselStore<C>> {
         transaction.await
     }
 }
-
-/// Carries a refusal through any error type that can hold Diesel's. It is boxed in
-/// `QueryBuilderError`, from which it can be downcast.
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        Self::QueryBuilderError(Box::new(refusal))
-    }
-}

@@ -36,6 +36,11 @@ pub fn claimed(row: Option<Row>) -> Option<Claimed> {
     Some(Claimed::Found(Record { fingerprint, answer, is_claimed, deadline, created_at }))
 }
 
+/// Reads the result of `Sql::read_clock`.
+pub fn time_in(row: Option<Row>) -> Option<SystemTime> {
+    row.map(|(.., now)| from_micros(now))
+}
+
 /// The columns `content_type`, `location` and `headers`.
 pub fn header_columns(answer: &Answer) -> [Blob; 3] {
     let [mut content_type, mut location, mut others]: [Blob; 3] = Default::default();

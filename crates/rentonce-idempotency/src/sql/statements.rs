@@ -41,6 +41,8 @@ const THE_KEY: &str = "user_id = ? AND key = ?";
 const STORED_COLUMNS: &str = "request_hash, status, body, content_type, location, headers";
 const NEW_COLUMNS: &str = "user_id, key, request_hash, claim_token, claim_deadline, created_at";
 
+const POSTGRES_NOW: &str = "(statement_timestamp() AT TIME ZONE 'UTC')";
+
 /// Small, so that a request never waits long behind a batch.
 const PRUNE_BATCH: usize = 200;
 
@@ -77,6 +79,14 @@ impl Sql<'_> {
             FROM looked ORDER BY place"
         );
         Statement { sql, values }
+    }
+
+    /// PostgreSQL's time, as the last column of a row that has the usual shape.
+    pub fn read_clock(self) -> Statement {
+        let (blob, now) = ("NULL::bytea", self.micros_of(POSTGRES_NOW));
+        let sql =
+            format!("SELECT {blob}, 0, {blob}, {blob}, {blob}, {blob}, false, 0::bigint, {now}");
+        Statement { sql, values: Vec::new() }
     }
 
     pub fn find(self, claim: &Claim) -> Statement {
@@ -122,18 +132,16 @@ impl Sql<'_> {
 
     /// Inside a transaction, this is also its fence.
     pub fn store(self, claim: &Claim, answer: &Answer) -> Statement {
-        let mut values = vec![
-            time(SystemTime::now()),
-            Value::Integer(answer.status.as_u16().into()),
-            Value::Bytes(Some(answer.body.to_vec())),
-        ];
+        let Statement { sql, mut values } = self.end_claim();
+        values.extend([Value::Integer(answer.status.as_u16().into()), bytes(&answer.body)]);
         values.extend(header_columns(answer).map(Value::Bytes));
         let answer = "status = ?, body = ?, content_type = ?, location = ?, headers = ?";
-        self.while_held(claim, &format!("{}, {answer}", self.end_claim()), values)
+        self.while_held(claim, &format!("{sql}, {answer}"), values)
     }
 
     pub fn release(self, claim: &Claim) -> Statement {
-        self.while_held(claim, &self.end_claim(), vec![time(SystemTime::now())])
+        let Statement { sql, values } = self.end_claim();
+        self.while_held(claim, &sql, values)
     }
 
     pub fn forget(self, claim: &Claim) -> Statement {
@@ -182,14 +190,16 @@ impl Sql<'_> {
     /// Deletes the oldest batch. The delete has one bound on `created_at`, because given two,
     /// SQLite may scan its index up to the further one.
     pub fn prune(self, cutoff: SystemTime) -> Statement {
-        let (table, at, now) = (self.table, self.time(), SystemTime::now());
+        let (table, at, now) = (self.table, self.time(), self.now().sql);
         let sql = format!(
-            "DELETE FROM {table} WHERE claim_deadline < {at} AND created_at <= COALESCE((\
-                SELECT created_at FROM {table} WHERE claim_deadline < {at} AND created_at <= {at} \
+            "DELETE FROM {table} WHERE claim_deadline < {now} AND created_at <= COALESCE((\
+                SELECT created_at FROM {table} WHERE claim_deadline < {now} AND created_at <= {at} \
                 ORDER BY created_at LIMIT 1 OFFSET {}), {at})",
             PRUNE_BATCH - 1
         );
-        Statement { sql, values: [now, now, cutoff, cutoff].map(time).into() }
+        Statement { sql, values: self.now().values }
+            .and(self.now().values)
+            .and([cutoff; 2].map(time))
     }
 
     /// Limits a statement to the key's row, for as long as this claim's token is on it.
@@ -198,8 +208,21 @@ impl Sql<'_> {
         Statement { sql, values }.and(the_key(claim)).and([bytes(claim.token.as_bytes())])
     }
 
-    fn end_claim(self) -> String {
-        format!("UPDATE {} SET claim_token = NULL, claim_deadline = {}", self.table, self.time())
+    fn end_claim(self) -> Statement {
+        let now = self.now();
+        let sql =
+            format!("UPDATE {} SET claim_token = NULL, claim_deadline = {}", self.table, now.sql);
+        Statement { sql, ..now }
+    }
+
+    /// The present, by the database's clock. SQLite's is this machine's.
+    fn now(self) -> Statement {
+        match self.dialect {
+            Dialect::Postgres => Statement { sql: POSTGRES_NOW.into(), values: Vec::new() },
+            Dialect::Sqlite => {
+                Statement { sql: self.time().into(), values: vec![time(SystemTime::now())] }
+            }
+        }
     }
 
     /// The values of [`NEW_COLUMNS`].

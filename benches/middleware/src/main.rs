@@ -4,50 +4,55 @@
 //! `NAME=PROGRAM` adds another server with those routes, which must read `DATABASE_URL` and print
 //! `listening on URL`. The ratios are to the last server.
 
-#![allow(clippy::panic, clippy::unwrap_used, clippy::cast_precision_loss)]
-
-#[path = "../../tests/api/support/db.rs"]
-#[allow(dead_code)]
-mod db;
-mod own_pool;
-#[path = "../../tests/api/support/process.rs"]
-#[allow(dead_code)]
-mod process;
+mod on_diesel_async;
+mod on_r2d2;
+mod on_sqlx;
+mod server;
+mod shop;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use db::Db;
-use process::Process;
+use server::Server;
+use uuid::Uuid;
 
 const CLIENTS: usize = 32;
 /// The servers take short turns, so that a busy moment hits them all.
 const TURN: Duration = Duration::from_millis(400);
-const TURNS: usize = 9;
-
-struct Server {
-    name: String,
-    process: Process,
-    db: Db,
-}
+const TURNS: usize = 15;
+/// By default each pool pings a connection before it lends it.
+const NO_PING: &str = ", no ping";
 
 fn main() {
-    match std::env::var("SERVE").as_deref() {
-        Ok(_) => return own_pool::serve().unwrap(),
-        Err(_) if std::env::var("TEST_DATABASE_URL").is_err() => {
-            return println!("The middleware's benchmark needs scripts/with-postgres.");
+    let Ok(name) = std::env::var("SERVE") else { return time_every_server() };
+    let (url, pings) = (std::env::var("DATABASE_URL").unwrap(), !name.ends_with(NO_PING));
+    actix_web::rt::System::new().block_on(async {
+        match name.trim_end_matches(NO_PING) {
+            "r2d2" => on_r2d2::serve(&url, pings).await,
+            "sqlx" => on_sqlx::serve(&url, pings).await,
+            pool => on_diesel_async::serve(pool, &url, pings).await,
         }
-        Err(_) => {}
-    }
+    });
+}
+
+fn time_every_server() {
     let this_program = std::env::current_exe().unwrap();
-    let mut servers = Vec::from(
-        ["own pool"].map(|name| start(name, Command::new(&this_program).env("SERVE", name))),
-    );
+    let keys = rentonce_idempotency::Table::default().postgres_sql();
+    let mut servers = Vec::new();
+    for pool in ["r2d2", "deadpool", "bb8", "sqlx"] {
+        for name in [pool.to_owned(), format!("{pool}{NO_PING}")] {
+            servers.push(Server::start(
+                &name,
+                Command::new(&this_program).env("SERVE", &name),
+                &keys,
+            ));
+        }
+    }
     for argument in std::env::args() {
         if let Some((name, program)) = argument.split_once('=') {
-            servers.push(start(name, &mut Command::new(program)));
+            servers.push(Server::start(name, &mut Command::new(program), ""));
         }
     }
     println!(
@@ -58,12 +63,6 @@ fn main() {
     {
         compare(case, &servers, |server| rate(server, path, replay));
     }
-}
-
-fn start(name: &str, command: &mut Command) -> Server {
-    let db = Db::new();
-    db.execute("CREATE TABLE orders (id TEXT PRIMARY KEY, item TEXT)").unwrap();
-    Server { name: name.into(), process: Process::start(command.env("DATABASE_URL", &db.url)), db }
 }
 
 fn compare(case: &str, servers: &[Server], rate: impl Fn(&Server) -> f64) {
@@ -85,15 +84,14 @@ fn compare(case: &str, servers: &[Server], rate: impl Fn(&Server) -> f64) {
 
 /// Drives a server for one turn, and checks that it made one order for each new key.
 fn rate(server: &Server, path: &str, replay: bool) -> f64 {
-    let (before, started) = (server.db.count("orders"), Instant::now());
+    let (before, started) = (server.orders(), Instant::now());
     let client = || {
-        let address = &server.process.url["http://".len()..];
-        let mut socket = BufReader::new(TcpStream::connect(address).unwrap());
-        let (mut key, mut answers) = (fastrand::u128(..), 0);
+        let mut socket = BufReader::new(TcpStream::connect(&server.address).unwrap());
+        let (mut key, mut answers) = (Uuid::new_v4(), 0);
         while answers == 0 || started.elapsed() < TURN {
             order(&mut socket, path, key);
             answers += 1;
-            key = if replay { key } else { fastrand::u128(..) };
+            key = if replay { key } else { Uuid::new_v4() };
         }
         answers
     };
@@ -102,15 +100,15 @@ fn rate(server: &Server, path: &str, replay: bool) -> f64 {
         clients.into_iter().map(|client| client.join().unwrap()).sum()
     });
     let rate = answers as f64 / started.elapsed().as_secs_f64();
-    assert_eq!(server.db.count("orders") - before, if replay { CLIENTS } else { answers });
+    assert_eq!(server.orders() - before, if replay { CLIENTS } else { answers });
     rate
 }
 
 /// Writes HTTP by hand, to leave the processor to the server.
-fn order(socket: &mut BufReader<TcpStream>, path: &str, key: u128) {
+fn order(socket: &mut BufReader<TcpStream>, path: &str, key: Uuid) {
     let request = format!(
         "POST {path} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer user\r\n\
-         idempotency-key: {key:032x}\r\ncontent-type: application/json\r\n\
+         idempotency-key: {key}\r\ncontent-type: application/json\r\n\
          content-length: 17\r\n\r\n{{\"item\":\"kettle\"}}"
     );
     socket.get_mut().write_all(request.as_bytes()).unwrap();

@@ -2,6 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "these are tests")]
 
+mod defaults;
+mod key_sources;
+
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -80,7 +83,7 @@ fn on_sqlite(tables: &str) -> (Shop<SqliteConnection>, tempfile::TempDir) {
 /// Each test has a schema of its own, and a time zone that would show a careless conversion.
 fn on_postgres(tables: &str) -> Shop<PgConnection> {
     let schema = format!("test_{}", uuid::Uuid::new_v4().simple());
-    let set_up = format!("SET search_path = {schema}; SET TIME ZONE 'Asia/Kolkata'");
+    let set_up = format!("SET search_path = {schema}, pg_catalog; SET TIME ZONE 'Asia/Kolkata'");
     let url = std::env::var("TEST_DATABASE_URL").unwrap();
     Shop::open(url, set_up, &format!("CREATE SCHEMA {schema}; {tables}"))
 }
