@@ -24,6 +24,7 @@ launch() {
   # Unlike $(...), a plain subshell has its own process group, which Ctrl-C at the prompt misses.
   (
     unset DATABASE_URL
+    [ "${RUN[0]}" != --example ] || export DATABASE_URL=$SANDBOX/shop.db
     LISTEN=127.0.0.1:0 cargo run --quiet "${RUN[@]}" >>"$SANDBOX/log" 2>&1 &
     echo $! >"$SANDBOX/pid"
   )
@@ -77,7 +78,7 @@ post() {
   curl -si --max-time 5 "$URL$1" -H "Authorization: Bearer $TOKEN" -H "Idempotency-Key: ${3:-}" \
     -H 'Content-Type: application/json' -d "$2" | jq -Rsr '
       split("\r\n\r\n") as [$head, $body]
-      | try ($body | fromjson | "\($head[9:12]) \(.code // .status // .kind)") catch "no answer"
+      | try ($body | fromjson | "\($head[9:12]) \(.code // .status // .kind // .item)") catch "no answer"
       | . + if $head // "" | test("idempotent-replayed: true") then " (replayed)" else "" end'
 }
 
@@ -112,4 +113,23 @@ grade() (
     --body '{"item":"tea"}' --other-body '{"item":"coffee"}' \
     --header 'Authorization: Bearer token-1' --other-user 'Authorization: Bearer token-2' \
     --count-url "http://$LISTEN/orders/count" -- "$built/examples/$1"
+)
+
+# grade_payments EXAMPLE. The same for a shop that takes payments, with a new fake gateway.
+grade_payments() (
+  cargo build --quiet --bin rentonce --example "$1" || exit
+  built=${CARGO_TARGET_DIR:-target}/debug
+  data=$(mktemp -d) || exit
+  "$built/rentonce" gateway --listen 127.0.0.1:0 --data-dir "$data" >"$data/log" 2>&1 &
+  gateway=$!
+  trap 'kill "$gateway"; wait "$gateway"; rm -rf "$data"' EXIT
+  until GATEWAY_URL=$(sed -n 's/^listening on //p' "$data/log" 2>/dev/null) && [ -n "$GATEWAY_URL" ]; do
+    kill -0 "$gateway" || exit
+    sleep 0.1
+  done
+  export GATEWAY_URL SHOP_DB=$data/shop.db LISTEN=127.0.0.1:${SHOP_PORT:-8091}
+  "$built/rentonce" check server "http://$LISTEN/payments" --via GATEWAY_URL \
+    --body '{"amount":2000,"card":"pm_card_visa"}' --other-body '{"amount":3000,"card":"pm_card_visa"}' \
+    --header 'Authorization: Bearer token-1' --other-user 'Authorization: Bearer token-2' \
+    --count-url "$GATEWAY_URL/fake/count" -- "$built/examples/$1"
 )

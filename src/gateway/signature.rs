@@ -21,6 +21,13 @@ pub fn verify(secret: &str, header: &str, body: &[u8], now_unix: i64) -> Result<
     recent.then_some(()).ok_or("is more than 300 seconds from this server's time")
 }
 
+/// The header that the gateway would send with `body`.
+#[cfg(feature = "sandbox")]
+pub fn sign(secret: &str, body: &[u8], now_unix: i64) -> String {
+    let signature = mac(secret, &now_unix.to_string(), body).finalize().into_bytes();
+    format!("t={now_unix},v1={}", hex::encode(signature))
+}
+
 fn mac(secret: &str, time: &str, body: &[u8]) -> Hmac<Sha256> {
     #[expect(clippy::expect_used, reason = "HMAC takes a key of any length")]
     let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("any length is valid");

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 const DEMO_LEASE: &str = "/api/leases/00000000-0000-4000-8000-000000000001";
-const NO_EXAMPLE: &str = "no example that works";
+const NO_EXAMPLE: &str = "Open `/docs` for its example";
 
 struct Operation {
     method: String,
@@ -34,11 +34,12 @@ impl Operation {
     }
 
     fn example(&self, world: &World) -> Request {
-        let (mut path, mut key) = (self.path.clone(), None);
+        let (mut path, mut key, mut signature) = (self.path.clone(), None, None);
         for parameter in self.json["parameters"].as_array().unwrap() {
             let (name, example) = (parameter["name"].as_str().unwrap(), &parameter["example"]);
             match parameter["in"].as_str().unwrap() {
                 "path" => path = path.replace(&format!("{{{name}}}"), example.as_str().unwrap()),
+                "header" if name == "Stripe-Signature" => signature = example.as_str(),
                 "header" => key = example.as_str(),
                 _ => assert_ne!(parameter["required"], true, "{path} needs {name}"),
             }
@@ -49,6 +50,12 @@ impl Operation {
             Some(media) => who.with_json(&self.method, &path, media["example"].clone()),
             None => who.request(&self.method, &path),
         };
+        if let Some(signature) = signature {
+            let event = self.json["requestBody"]["content"]["text/plain"]["example"].as_str();
+            return request
+                .header("stripe-signature", signature)
+                .body("text/plain", event.unwrap());
+        }
         key.into_iter().fold(request, Request::key)
     }
 }
@@ -73,14 +80,7 @@ fn every_example_works_each_time_that_the_docs_open() {
     // Autopay debits at once on the first of a month, and the clock's example moves on by a day.
     let mut world = World::with(&["--now=2027-01-30T23:00:00Z", "--rate-limit=0"]);
     for _ in 0..3 {
-        let without = send_every_example(&world, &open_docs(&world));
-        let expected = [
-            "DELETE /api/payment-methods/{id}",
-            "POST /api/payments/{id}/resolution",
-            "POST /api/refunds/{id}/resolution",
-            "POST /webhooks/gateway",
-        ];
-        assert_eq!(without, expected);
+        assert_eq!(send_every_example(&world, &open_docs(&world)), [""; 0]);
         // This sends the webhooks while the sandbox still has the address that they name.
         world.settle();
         world.restart();

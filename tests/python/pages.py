@@ -39,12 +39,6 @@ def source_of(page: Path, block: re.Match[str]) -> Path:
     return page.parent / [link for link in links if link.endswith((".rs", ".sql", ".sh"))][-1]
 
 
-def is_answer(block: re.Match[str]) -> bool:
-    """Whether a block is code for the reader to write, folded away under an exercise."""
-    before = block.string[: block.start()]
-    return block[1] == "rust" and before.count("<details>") > before.count("</details>")
-
-
 def needs_the_readers_code(step: Step) -> bool:
     return "workshop" in step[0]
 

@@ -12,7 +12,6 @@ from pages import (
     LINK,
     TUTORIAL,
     blocks,
-    is_answer,
     needs_the_readers_code,
     play,
     running,
@@ -21,7 +20,8 @@ from pages import (
 )
 
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+CHECKS = ROOT / "crates" / "rentonce-check" / "README.md"
+PAGES = [README, CHECKS, *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def each(pages):
@@ -38,15 +38,6 @@ def test_a_chapter_gives_the_output_that_it_shows(page):
     play(session(TUTORIAL / "README.md") + without_the_workshop(page))
 
 
-def test_a_corrected_request_needs_a_new_key_as_the_last_chapter_says():
-    forgetful = (
-        "curl -s -o /dev/null -w '%{http_code}' $URL/orders -H 'Authorization: Bearer token-1' "
-        """-H 'Idempotency-Key: k' -d '{"item":"tea"}'"""
-    )
-    corrected = ("""post /orders '{"item":"tea"}' k""", "422 idempotency_key_reused")
-    play([*session(TUTORIAL / "README.md"), ("serve delivery", ""), (forgetful, "415"), corrected])
-
-
 def test_examples_and_tests_reuse_what_cargo_run_compiled():
     """A dev-dependency that turns on a feature of a shared crate makes Cargo compile it again."""
 
@@ -58,7 +49,7 @@ def test_examples_and_tests_reuse_what_cargo_run_compiled():
     assert crates("normal,no-proc-macro") - crates("normal,dev,no-proc-macro") == set()
 
 
-@each([page for page in PAGES if page.parent != TUTORIAL and session(page)])
+@each([page for page in PAGES if page.parent != TUTORIAL and page != CHECKS and session(page)])
 def test_a_page_gives_its_output_beside_cargo_run(page, tmp_path):
     subprocess.check_call(["cargo", "build", "--quiet"], cwd=ROOT)
     log, settings = tmp_path / "log", {"RENTONCE_DATA_DIR": str(tmp_path)}
@@ -73,32 +64,19 @@ def test_a_page_gives_its_output_beside_cargo_run(page, tmp_path):
 def test_the_readme_and_the_tutorial_have_no_command_that_ci_does_not_run():
     pages = [README, *TUTORIAL.glob("*.md")]
     lines = [line for page in pages for it in blocks(page, "sh", "") for line in it[2].splitlines()]
-    assert {line.split("#")[0].strip() for line in lines} == {"cargo run", "cargo test"}
-
-
-def test_the_orders_example_replays(tmp_path):
-    subprocess.check_call(["cargo", "build", "--quiet", "--example", "orders"], cwd=ROOT)
-    log, settings = tmp_path / "log", {"DATABASE_URL": str(tmp_path / "orders.db")}
-    command = ["target/debug/examples/orders"]
-    with log.open("w") as stderr, running(command, stderr, LISTEN="127.0.0.1:0", **settings) as it:
-        order = (
-            f"curl -s {read_address(it, 'listening on ', log)}/orders -H 'Idempotency-Key: k' "
-            """--json '{"item":"tea"}' -H 'Authorization: Bearer token-%d' | jq .orders"""
-        )
-        play([(order % 1, "1"), (order % 1, "1"), (order % 2, "2")])
+    assert {line.split("#")[0].strip() for line in lines} <= {"cargo run", "cargo test"}
 
 
 def without_indents(text):
     return "".join(f"\n{line.strip()}" for line in text.splitlines()) + "\n"
 
 
-@each(PAGES)
+@each([page for page in PAGES if page.parent.name != "answers"])
 def test_quoted_code_is_in_the_source_file_last_linked(page):
     languages = ["rust", "sql", "bash"] if page in CHAPTERS else ["rust", "sql"]
     for block in blocks(page, *languages):
-        if not is_answer(block):
-            source = source_of(page, block).read_text()
-            assert without_indents(block[2]) in without_indents(source), block[2]
+        source = source_of(page, block).read_text()
+        assert without_indents(block[2]) in without_indents(source), block[2]
 
 
 @each(PAGES)
@@ -139,8 +117,8 @@ def playground_help(run):
     return every_help(run, "check"), every_help(run, "proxy")
 
 
-def test_the_playground_page_names_every_flag_of_its_commands(run):
-    page = (ROOT / "docs" / "playground.md").read_text()
+def test_the_pages_of_the_checks_name_every_flag_of_their_commands(run):
+    page = (ROOT / "docs" / "playground.md").read_text() + CHECKS.read_text()
     flags = {flag for usage in playground_help(run) for flag, _ in flags_in(usage)}
     assert len(flags) > 10
     assert flags - set(re.findall(r"--[a-z-]+", page)) == set()

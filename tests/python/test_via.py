@@ -1,7 +1,7 @@
 """`check server --via`, on our own payment and on services that each have one narrow fault."""
 
 import json
-import shlex
+import re
 import sys
 from datetime import date
 from pathlib import Path
@@ -14,7 +14,7 @@ SHOP = [sys.executable, Path(__file__).with_name("faulty_shop.py")]
 
 
 def check_shop(fault):
-    """Each finding's code and first words, such as `ran_twice: kill`."""
+    """Each finding's code, trouble and call, such as `ran_twice: kill at COMMIT`."""
     address, database = free_address(), new_database()
     flags = [f"http://{address}/", "--via=DATABASE_URL", "--format=json", "--patience=5s"]
     flags += [f"--count-command=psql {database} -Atc 'SELECT count(*) FROM orders'"]
@@ -24,17 +24,18 @@ def check_shop(fault):
     print(fault, ran.stdout)
     found = [it for case in json.loads(ran.stdout)["cases"] for it in case["findings"]]
     assert ran.returncode == bool(found)
-    return [f"{it['code']}: {it['detail'].split(' of ')[0]}" for it in found]
+    place = r"(\w+) at call \d+ of \d+, to DATABASE_URL \((\w+)( INTO \w+)?.*"
+    return [it["code"] + re.sub(place, r": \1 at \2\3", it["detail"]) for it in found]
 
 
 def test_each_narrow_fault_is_found_at_its_own_call():
     expected = {
         "none": [],
-        "two_commits": ["ran_twice: kill at call 2"],
-        "fails_open": ["ran_twice: lose at call 1"],
-        "forgets_key_on_error": ["ran_twice: lose at call 5"],
-        "no_fence": ["ran_twice: overtake at call 2"],
-        "lock_never_ends": ["key_stuck: kill at call 1"],
+        "two_commits": ["ran_twice: kill at INSERT INTO orders"],
+        "fails_open": ["ran_twice: lose at INSERT INTO keys"],
+        "forgets_key_on_error": ["ran_twice: lose at COMMIT"],
+        "no_fence": ["ran_twice: overtake at BEGIN"],
+        "lock_never_ends": ["key_stuck: kill at INSERT INTO keys"],
     }
     assert side_by_side(check_shop, {fault: fault for fault in expected}) == expected
 
@@ -46,8 +47,10 @@ def test_our_own_payment_passes_with_the_database_and_the_gateway_relayed(
     made = run("accounts", "create", "--name=Elm Street", f"--database-url={database}")
     token = json.loads(made.stdout)["token"]
     settings = ["--gateway-key", KEY, "--claim-timeout=500ms", "--worker-interval=200ms"]
-    first = launch(tmp_path, "serve", *settings, "--database-url", database, "--gateway-url", gateway.url)
-    tenant = first.call("POST", "/api/users", {"role": "tenant", "name": "Ada"}, token)
+    first = launch(
+        tmp_path, "serve", *settings, "--database-url", database, "--gateway-url", gateway.url
+    )
+    tenant = first.call("POST", "/api/tenants", {"name": "Ada"}, token)
     terms = {"unit": "1A", "rent": 9_000_000, "currency": "usd", "due_day": 1, "time_zone": "UTC"}
     terms |= {"starts_on": str(date.today().replace(day=1)), "tenant_ids": [tenant["id"]]}
     lease = first.call("POST", "/api/leases", terms, token)
@@ -55,10 +58,8 @@ def test_our_own_payment_passes_with_the_database_and_the_gateway_relayed(
     first.stop()
 
     payment = {"lease_id": lease["id"], "amount": 100, "payment_method": "pm_card_visa"}
-    books = gateway.data_dir / "gateway.db"
-    count = [sys.executable, "-c", COUNT_DEBITS, str(books)]
     flags = [f"http://{address}/api/payments", "--body", json.dumps(payment)]
-    flags += [f"--header=Authorization: Bearer {token}", "--count-command", shlex.join(count)]
+    flags += [f"--header=Authorization: Bearer {token}", f"--count-url={gateway.url}/fake/count"]
     flags += ["--via=DATABASE_URL", "--via=RENTONCE_GATEWAY_URL", "--case=every_step,outlives_lock"]
     command = [BINARY, "serve", "--listen", address, *settings]
     ran = check("server", flags, command, DATABASE_URL=database, RENTONCE_GATEWAY_URL=gateway.url)

@@ -81,7 +81,7 @@ pub struct Fault {
     /// The only path that it fires on. A final `*` stands for any ending.
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
-    /// How many more times it fires. Once, if not given.
+    /// How many times it is still to fire. Once, if not given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub times: Option<u32>,
 }

@@ -1,4 +1,4 @@
-//! The `/fake/scripts` routes, by which a sandbox queues faults and reads what the gateway saw.
+//! The `/fake` routes by which a test queues faults and reads what the gateway saw.
 
 use actix_web::web::{self, Data, Path, ServiceConfig};
 use diesel::prelude::*;
@@ -13,7 +13,7 @@ use rentonce_check::fault::{Fault, RequestLine, Step};
 use rentonce_check::input::Json;
 
 pub fn configure(config: &mut ServiceConfig) {
-    config.service(
+    config.route("/fake/count", web::get().to(count_all)).service(
         web::scope("/fake/scripts")
             .route("/{id}", web::post().to(extend))
             .route("/{id}/reach", web::post().to(reach))
@@ -59,6 +59,12 @@ async fn clear(fake: Data<FakeGateway>, id: Path<Uuid>) -> Answered {
 async fn count(fake: Data<FakeGateway>, Json(script): Json<Script>) -> Answered {
     let leases: Vec<_> = script.leases.iter().map(Uuid::to_string).collect();
     let debits = objects::table.filter(objects::lease.eq_any(leases).and(objects::kind.eq(INTENT)));
+    ok(&fake.db.read(move |conn| debits.count().get_result::<i64>(conn)).await?)
+}
+
+/// How many debits the gateway has tried in all, for a check's `--count-url`.
+async fn count_all(fake: Data<FakeGateway>) -> Answered {
+    let debits = objects::table.filter(objects::kind.eq(INTENT));
     ok(&fake.db.read(move |conn| debits.count().get_result::<i64>(conn)).await?)
 }
 

@@ -18,6 +18,7 @@ const IDS: &[(&str, &str)] = &[
     ("leases", "$lease"),
     ("maintenance-requests", "$repair"),
     ("payment-method-setups", "$setup"),
+    ("payment-methods", "$saved_card"),
     ("payments", "$payment"),
     ("recurring-charges", "$recurring_charge"),
     ("refunds", "$refund"),
@@ -32,6 +33,8 @@ const OTHER_IDS: &[(&str, &str)] = &[
     ("/api/leases/{id}/void", "$spare_lease"),
     ("/api/payments/{id}/return", "$cheque"),
     ("/api/payments/{id}/cancel", "$waiting_payment"),
+    ("/api/payments/{id}/resolution", "$flagged_payment"),
+    ("/api/refunds/{id}/resolution", "$flagged_refund"),
 ];
 
 /// A required field's value, where its schema's own example would not do.
@@ -44,6 +47,7 @@ fn field(name: &str) -> Option<Value> {
         "faults" => json!([{ "at": "committed", "do": "delay", "ms": 2000 }]),
         "lease_id" => json!("$lease"),
         "name" => json!("Sample user"),
+        "outcome" => json!("failed"),
         "received_on" | "starts_on" => json!("$this_month"),
         "reference" => json!("1042"),
         "rent" => json!(150_000),

@@ -13,38 +13,35 @@ const SIGNED_IN: &str = "**You are signed in already** as the manager and the te
     replays a payment, and reloading this page gives it a new key. \
     See also the [playground](/).";
 
-const NO_EXAMPLE: &str = "**It has no example that works as it stands.**";
-const NO_SAMPLE: &str = "It needs a sample record or a date, which `/docs` supplies as it opens \
-    if the fake gateway is running.";
+const NO_SAMPLE: &str = "**Open `/docs` for its example.** That page makes the sample record that \
+    the example needs, if the fake gateway is running.";
 
-/// Why an operation cannot succeed on the demo data.
-fn obstacle(path: &str) -> Option<&'static str> {
-    Some(match path {
-        "/api/payments/{id}/resolution" | "/api/refunds/{id}/resolution" => {
-            "A payment or a refund needs review only when the gateway cannot say what became of \
-             it, and the demo data has none like that."
-        }
-        "/api/payment-methods/{id}" => {
-            "The demo tenant has no saved method. Make a setup, open its `url` to save a card, \
-             and take the `id` from the list of methods."
-        }
-        "/webhooks/gateway" => "Only the gateway calls it, with a signature over each event.",
-        _ => return None,
-    })
-}
+/// An event of a type that the service ignores. It is shown as text, so that the page sends the
+/// very bytes that were signed.
+pub const EVENT: &str = r#"{"id": "evt_example", "type": "balance.available"}"#;
+const WEBHOOK: &str = "/webhooks/gateway";
 
 pub fn with_examples(bare: &Value, values: &Values) -> Value {
     let mut document = bare.clone();
     add_paragraph(&mut document["info"], TOKENS);
     for (method, path, operation) in operations(&mut document) {
-        match (obstacle(path), Example::of(bare, method, path, values)) {
-            (None, Some(example)) => show(operation, &example, values),
-            (why, _) => {
-                add_paragraph(operation, &format!("{NO_EXAMPLE} {}", why.unwrap_or(NO_SAMPLE)));
-            }
+        match (path, values.get("signature"), Example::of(bare, method, path, values)) {
+            (WEBHOOK, Some(signature), _) => show_event(operation, signature),
+            (WEBHOOK, None, _) | (_, _, None) => add_paragraph(operation, NO_SAMPLE),
+            (_, _, Some(example)) => show(operation, &example, values),
         }
     }
     document
+}
+
+fn show_event(operation: &mut Value, signature: &str) {
+    add_paragraph(operation, "The example's signature lasts five minutes. Reload for a new one.");
+    let text = json!({ "type": "string" });
+    operation["parameters"] = json!([
+        { "name": "Stripe-Signature", "in": "header", "schema": text, "example": signature }
+    ]);
+    operation["requestBody"] =
+        json!({ "content": { "text/plain": { "schema": text, "example": EVENT } } });
 }
 
 fn show(operation: &mut Value, example: &Example, values: &Values) {

@@ -5,11 +5,14 @@ use std::sync::{LazyLock, OnceLock};
 
 use actix_web::web::{self, Bytes, Data, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
+use secrecy::ExposeSecret;
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::examples::{GONE, Values};
 use super::{order, overlay, samples};
+use crate::clock::Moment;
+use crate::gateway::signature::sign;
 use crate::http::{Problem, docs, ok, openapi};
 use crate::sandbox::openapi::describe_faults;
 use crate::sandbox::routes::endpoints;
@@ -62,6 +65,11 @@ async fn with_samples(
     let url = own_url(&request);
     let mut values = Values::new(&url, &format!("{:08x}", Uuid::new_v4().as_fields().0));
     values.set_dates(sandbox.cx.clock.now().utc());
+    if let Some(secret) = &sandbox.cx.webhook_secret {
+        let signature =
+            sign(secret.expose_secret(), overlay::EVENT.as_bytes(), Moment::real().unix());
+        values.set("signature", &signature);
+    }
     samples::provide(&sandbox, &url, &document.bare, &mut values).await?;
     let mut document = overlay::with_examples(&document.bare, &values);
     overlay::sign_in(&mut document);

@@ -10,12 +10,13 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::examples::{Example, Values, token_for};
+use super::flagged;
 use crate::db::facts;
 use crate::http::Problem;
 use crate::sandbox::scenario::DEMO_TOKENS;
 use crate::sandbox::state::Sandbox;
 
-/// Each sample's name, and the `POST` whose example makes it. One may refer to those before it.
+/// Each sample's name, and the `POST` that makes such a record. One may refer to those before it.
 const SAMPLES: &[(&str, &str)] = &[
     ("endpoint", "/api/webhook-endpoints"),
     ("user", "/api/tenants"),
@@ -30,6 +31,8 @@ const SAMPLES: &[(&str, &str)] = &[
     ("payment", "/api/payments"),
     (WAITING, "/api/payments"),
     ("refund", "/api/payments/{id}/refunds"),
+    (flagged::PAYMENT, "/api/payments"),
+    (flagged::REFUND, "/api/payments/{id}/refunds"),
 ];
 
 /// A payment that waits for 3-D Secure.
@@ -59,7 +62,7 @@ pub async fn provide(
 
     let [_, tenant, roommate] = DEMO_TOKENS;
     for (name, token) in [("tenant", tenant), ("roommate", roommate)] {
-        if let Some(id) = api.usable_id("/api/me", token).await {
+        if let Some(id) = api.usable_id("/api/me", token, false).await {
             values.set(name, &id);
         }
     }
@@ -67,14 +70,18 @@ pub async fn provide(
     let mut lease_is_new = false;
     for &(name, path) in SAMPLES {
         let Some(token) = token_for(&document["paths"][path]["post"]) else { continue };
+        let is_flagged = [flagged::PAYMENT, flagged::REFUND].contains(&name);
         let mut id = match locations.get(name) {
-            Some(location) if !lease_is_new => api.usable_id(location, token).await,
+            Some(location) if !lease_is_new => api.usable_id(location, token, is_flagged).await,
             _ => None,
         };
-        if id.is_none()
-            && let Some(location) = api.make(name, path, token, values).await
-        {
-            id = api.usable_id(&location, token).await;
+        let made = match id {
+            Some(_) => None,
+            None if is_flagged => flagged::make(&sandbox.cx, name, values).await,
+            None => api.make(name, path, token, values).await,
+        };
+        if let Some(location) = made {
+            id = api.usable_id(&location, token, is_flagged).await;
             locations.insert(name.into(), location);
             lease_is_new |= name == "lease";
         }
@@ -86,6 +93,9 @@ pub async fn provide(
         if api.send_example(Method::GET, AUTOPAY, token, values).await.is_none() {
             api.send_example(Method::PUT, AUTOPAY, token, values).await;
         }
+    }
+    if let Some(id) = api.saved_card(tenant, values).await {
+        values.set("saved_card", &id);
     }
 
     let fact = serde_json::json!(locations).to_string();
@@ -100,15 +110,35 @@ struct OwnApi<'a> {
 
 impl OwnApi<'_> {
     /// The id of a record, unless it is gone or an example has used it up.
-    async fn usable_id(&self, location: &str, token: &str) -> Option<String> {
-        let request = self.http.get(format!("{}{location}", self.url));
-        let record: Value = succeed(request, token).await?.json().await.ok()?;
+    async fn usable_id(&self, location: &str, token: &str, flagged: bool) -> Option<String> {
+        let record = self.read(location, token).await?;
+        let is_resolved = flagged && record["needs_review"] == false;
         let has_ended =
             ["closed_at", "revoked_at", "voided_at"].iter().any(|it| record[it].is_string());
         let is_refunded = record["refunded"].as_i64() > record["amount"].as_i64().map(|it| it / 2);
         let is_undone = matches!(record["status"].as_str(), Some("failed" | "returned"));
         let id = record["id"].as_str()?;
-        (!has_ended && !is_refunded && !is_undone).then(|| id.into())
+        (!has_ended && !is_refunded && !is_undone && !is_resolved).then(|| id.into())
+    }
+
+    async fn read(&self, path: &str, token: &str) -> Option<Value> {
+        succeed(self.http.get(format!("{}{path}", self.url)), token).await?.json().await.ok()
+    }
+
+    /// A tenant's newest saved method. With none, it saves a card on the gateway's page as they would.
+    async fn saved_card(&self, token: &str, values: &Values) -> Option<String> {
+        let newest = async || {
+            let methods = self.read("/api/payment-methods", token).await?;
+            methods["data"][0]["id"].as_str().map(String::from)
+        };
+        if let Some(id) = newest().await {
+            return Some(id);
+        }
+        let setup = self.send_example(Method::POST, "/api/payment-method-setups", token, values);
+        let setup: Value = setup.await?.json().await.ok()?;
+        let choice = self.http.post(setup["url"].as_str()?).form(&[("choice", "pm_card_visa")]);
+        choice.timeout(TIMEOUT).send().await.ok()?;
+        newest().await
     }
 
     /// Returns the new record's `Location`.

@@ -1,0 +1,6 @@
+//! The parts that are ready.
+
+pub mod gateway;
+pub mod payments;
+pub mod server;
+pub mod shop;
