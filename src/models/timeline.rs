@@ -181,8 +181,11 @@ fn pays_up_to(payment: &Payment, rents: &[&Entry]) -> DebtKind {
         payment.paid_on < rent.effective_on && rent.created_at <= payment.created_at
     };
     // It is meant for rent, even if a roommate's advance has paid that rent already.
-    let is_all_for =
-        |rent: &&Entry| payment.applies_to == Some(rent.id) && payment.amount <= rent.amount;
+    let is_all_for = |rent: &&Entry| {
+        let of_its_period = rents.iter().filter(|it| it.effective_on == rent.effective_on);
+        payment.applies_to == Some(rent.id)
+            && payment.amount <= of_its_period.map(|it| it.amount).sum()
+    };
     match payment.due_on {
         Some(_) if payment.prepay => DebtKind::Rent,
         None if rents.iter().any(is_all_for) => DebtKind::Rent,

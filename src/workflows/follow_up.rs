@@ -1,8 +1,8 @@
 //! Seeing a transfer through, by the request that made it, by a retry, or by the worker.
 //!
 //! The gateway forgets a key after a day, and neither our clock nor our rows can prove that it has
-//! not. So only a send's own quick retries resend blindly. Any later send comes straight after a
-//! sweep, which would have found the money if it had moved.
+//! not. So only a send's own quick retries resend blindly. Any later send comes after a
+//! recent sweep, which would have found the money if it had moved.
 
 use diesel::QueryResult;
 

@@ -38,6 +38,7 @@ mod playground;
 #[cfg(unix)]
 mod postgres;
 mod proxy;
+mod proxy_styles;
 mod reconcile;
 mod records;
 #[cfg(unix)]

@@ -21,7 +21,7 @@ use uuid::Uuid;
 const CLIENTS: usize = 32;
 /// The servers take short turns, so that a busy moment hits them all.
 const TURN: Duration = Duration::from_millis(400);
-const TURNS: usize = 15;
+const TURNS: usize = 11;
 /// By default each pool pings a connection before it lends it.
 const NO_PING: &str = ", no ping";
 

@@ -30,6 +30,9 @@ impl DieselAsyncStore {
     }
 }
 
+/// It gives `Prepared` the methods that run it, in diesel-async and in Diesel too.
+impl diesel::query_dsl::RunQueryDslSupport for Prepared {}
+
 #[derive(Clone)]
 pub enum Pool {
     Deadpool(deadpool::Pool<AsyncPgConnection>),

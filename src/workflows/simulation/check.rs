@@ -3,7 +3,7 @@
 use chrono::{Datelike, NaiveDate};
 
 use super::drive::Lived;
-use super::script::{Habit, Script};
+use super::script::{Habit, Script, Step};
 
 /// Each tenant's part is rounded on its own.
 const ROUNDING: i64 = 3;
@@ -61,11 +61,22 @@ pub fn no_fee_is_added(script: &Script, lived: &Lived, keener: &Lived) {
     };
     // Autopay takes less from whoever has paid ahead. Then the twin has not paid more after all, and
     // a roommate who pays by hand is short sooner.
-    let paid_less = script.habits.contains(&Habit::ByHand)
-        && lived.debits.iter().any(|it| taken(keener, it.1) < taken(lived, it.1));
-    let twin = script.paying_earlier_or_more();
+    let paid_less = lived.debits.iter().any(|it| taken(keener, it.1) < taken(lived, it.1));
+    let twin = script.paying_earlier_or_more().unwrap();
+    let is_excused = script.habits.contains(&Habit::ByHand)
+        && (paid_less || overtakes_another_cheque(script, &twin));
     assert!(
-        paid_less || keener.fees <= lived.fees,
+        is_excused || keener.fees <= lived.fees,
         "paying more added a fee: {twin:?} {keener:?} {lived:?}"
     );
+}
+
+/// The cheque that was overtaken may then find no rent open, and rightly pay a charge instead.
+fn overtakes_another_cheque(script: &Script, twin: &Script) -> bool {
+    let Some((was, is)) = script.steps.iter().zip(&twin.steps).find(|(was, is)| was != is) else {
+        return false;
+    };
+    twin.steps.iter().any(|(on, step)| {
+        matches!(step, Step::Cheque { prepay: false, .. }) && (is.0..=was.0).contains(on)
+    })
 }

@@ -11,13 +11,16 @@ use script::Script;
 
 use crate::db::Database;
 
+/// A cheque names a rent that a renewal has split in two, or is sent ahead of another cheque.
+const RARE_SEEDS: [u64; 3] = [5183, 6981, 7072];
+
 #[actix_web::test]
 async fn autopay_fees_and_open_items_are_fair_on_every_lease() {
     let leases = std::env::var("SIMULATED_LEASES").map_or(150, |count| count.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
     let db = Database::open(&folder.path().join("db").to_string_lossy(), 1).await.unwrap();
     let (mut fees, mut debits, mut with_working_autopay) = (0, 0, 0);
-    for seed in 0..leases {
+    for seed in (0..leases).chain(RARE_SEEDS) {
         let script = Script::new(seed);
         let run =
             async |script: Script| db.write(move |conn| drive::live(conn, &script)).await.unwrap();

@@ -137,6 +137,13 @@ fn it_says_what_it_skipped_for_want_of_a_flag() {
 }
 
 #[test]
+fn a_password_is_hidden_even_when_the_service_has_decoded_it() {
+    let url = format!("http://{}/", free_address());
+    let mut check = rentonce(&["check", "server", &url, "--", "sh", "-c", "echo hunter2@pw >&2"]);
+    cannot_run(check.env("SHOP_URL", "postgres://me:hunter2%40pw@127.0.0.1:1/shop"), "***");
+}
+
+#[test]
 fn one_case_can_be_run_alone() {
     let (code, cases) = cases(check_toy(Quirk::SharesKeys, true).arg("--case=replay"));
     assert_eq!((code, column(&cases.into(), "name")), (0, json!(["replay"])));

@@ -1,5 +1,6 @@
 //! Keeping credentials out of what a check prints. The code under test may echo any of them.
 
+use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
 /// A shorter one would also match ordinary words.
@@ -24,11 +25,19 @@ impl Secrets {
             if ["PASS", "SECRET", "TOKEN", "KEY"].iter().any(|word| name.contains(word)) {
                 all.push(value.to_string());
             }
-            all.extend(Url::parse(&value).ok().and_then(|url| url.password().map(String::from)));
+            if let Some(password) = Url::parse(&value).ok().as_ref().and_then(Url::password) {
+                all.push(percent_decode_str(password).decode_utf8_lossy().into());
+                all.push(password.into());
+            }
         }
         all.retain(|secret| secret.len() >= SHORTEST);
         all.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self(all)
+    }
+
+    /// Whether a word is part of a credential, which punctuation may have split.
+    pub fn include(&self, word: &str) -> bool {
+        self.0.iter().any(|secret| secret.contains(word))
     }
 
     pub fn hide(&self, text: &str) -> String {

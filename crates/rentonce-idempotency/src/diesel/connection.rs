@@ -88,4 +88,5 @@ impl Backend<'_> {
     }
 }
 
+#[cfg(not(feature = "diesel-async-postgres"))]
 impl<C> RunQueryDsl<C> for Prepared {}

@@ -111,6 +111,13 @@ impl Player<'_> {
                 return process.finish().await.map(|_| Ending::Killed);
             }
             if started.elapsed() > self.client.patience {
+                // It has told its user. An idle connection can keep a program alive after that.
+                let outcomes = ["done", "not_done", "paid", "not_paid"];
+                if process.stdout.last_line().is_some_and(|line| outcomes.contains(&line.as_str()))
+                {
+                    process.kill();
+                    break;
+                }
                 let journal = self.scenario.journal().await?;
                 let was_held = journal.held > 0 && journal.requests.len() == 1;
                 return Ok(Ending::TookTooLong { was_held });

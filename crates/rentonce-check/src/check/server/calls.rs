@@ -5,6 +5,8 @@
 
 use std::collections::BTreeSet;
 
+use crate::check::secrets::Secrets;
+
 /// Only this much of a call is read.
 const READ_BYTES: usize = 300;
 
@@ -50,11 +52,17 @@ impl Call {
     }
 
     /// Its first words, up to any that a password would follow.
-    pub fn readable_start(&self) -> String {
+    pub fn readable_start(&self, secrets: &Secrets) -> String {
         let is_safe =
             |word: &&String| !["auth", "pass"].iter().any(|it| word.to_lowercase().starts_with(it));
-        let words: Vec<_> =
-            self.words.iter().take_while(is_safe).take(6).map(String::as_str).collect();
+        let words: Vec<_> = self
+            .words
+            .iter()
+            .take_while(is_safe)
+            .filter(|it| !secrets.include(it))
+            .take(6)
+            .map(String::as_str)
+            .collect();
         if words.is_empty() {
             format!("{} bytes that are not text", self.length)
         } else {
@@ -95,6 +103,10 @@ pub fn common_steps(samples: &[Vec<Call>]) -> Vec<Step> {
 mod tests {
     use super::*;
 
+    fn secrets() -> Secrets {
+        Secrets::new(["Authorization: Bearer live-tuna-herring".to_owned()].iter())
+    }
+
     #[test]
     fn calls_that_only_some_requests_met_are_not_counted() {
         let sample = |texts: &[&str]| texts.iter().map(|it| Call::new(0, it.as_bytes())).collect();
@@ -105,7 +117,7 @@ mod tests {
         ];
         let steps = common_steps(&samples);
         let steps: Vec<_> =
-            steps.iter().map(|it| (it.call.readable_start(), it.alike_before)).collect();
+            steps.iter().map(|it| (it.call.readable_start(&secrets()), it.alike_before)).collect();
         let expected = [("BEGIN", 0), ("INSERT order", 0), ("INSERT order", 1), ("COMMIT", 0)];
         assert_eq!(steps, expected.map(|(start, before)| (start.to_owned(), before)));
     }
@@ -115,8 +127,9 @@ mod tests {
         for (call, shown) in [
             ("POST /v1/charges?token=swordfish HTTP/1.1\r\nx-key: swordfish", "POST charges"),
             ("*4\r\n$5\r\nHELLO\r\n$4\r\nAUTH\r\n$9\r\nswordfish\r\n", "HELLO"),
+            ("*2\r\n$3\r\nGET\r\n$25\r\nsession:live-tuna-herring\r\n", "GET session"),
         ] {
-            assert_eq!(Call::new(0, call.as_bytes()).readable_start(), shown);
+            assert_eq!(Call::new(0, call.as_bytes()).readable_start(&secrets()), shown);
         }
     }
 }

@@ -132,7 +132,7 @@ pub async fn judge(
 fn explain(difference: Difference, ran_once: bool) -> String {
     let doubt =
         if ran_once { "It ran once" } else { "It may have run again, which a count would show" };
-    let fix = "Store the first answer's body and Location, and send those again";
+    let fix = "Store the first answer's status, body and Location, and send those again";
     match difference {
         Difference::Part(part) => format!("A retry got another {part}. {doubt}. {fix}."),
         Difference::Members(members) => {

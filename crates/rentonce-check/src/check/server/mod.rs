@@ -48,10 +48,10 @@ pub async fn check(target: Target, progress: &ProgressBar) -> Result<Vec<Case>, 
         let mut case = Case::new(plan.name, plan.about);
         let is_its_cause =
             |(id, it): &&(Id, Case)| !it.passed && (*id == Id::Replay || plan.echoes.contains(id));
-        if let Some((_, cause)) = done.iter().find(is_its_cause) {
-            case = case.skip(format!("Fix {} first.", cause.name));
-        } else if let Some(why) = what_is_missing(plan, &probe) {
+        if let Some(why) = what_is_missing(plan, &probe) {
             case = case.skip(why);
+        } else if let Some((_, cause)) = done.iter().find(is_its_cause) {
+            case = case.skip(format!("Fix {} first.", cause.name));
         } else {
             run(plan.id, &probe, &mut case, service.as_mut(), &mut stepper).await?;
         }

@@ -1,7 +1,9 @@
 //! The cases of `--via`, which break a request at each of its calls.
 
+use std::future::ready;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use indicatif::ProgressBar;
 use tokio::time::{sleep, timeout};
 
@@ -12,11 +14,15 @@ use super::relay::{Relays, Stop, Stopped};
 use super::reply::{Reply, SHORTEST_PAUSE};
 use super::service::Service;
 use crate::check::report::Case;
+use crate::check::secrets::Secrets;
 use crate::serving::CannotRun;
 
 /// The first requests open connections and prepare statements, so their calls are not the usual ones.
 const WARM_UPS: usize = 4;
 const SAMPLES: usize = 6;
+
+/// Some services store the answer just after they have sent it.
+const AFTERMATH: Duration = Duration::from_millis(30);
 
 /// How many requests may pass a trap before the check gives up on it.
 const TRIES_TO_REACH: usize = 8;
@@ -69,6 +75,8 @@ pub struct Stepper<'a> {
     effect_step: Option<usize>,
     /// Once one key has stayed locked for good, the check does not wait as long for the others.
     patience: Duration,
+    /// A new key that met no trouble got no success either.
+    is_all_locked: bool,
 }
 
 impl<'a> Stepper<'a> {
@@ -82,6 +90,7 @@ impl<'a> Stepper<'a> {
             lock_time: Duration::ZERO,
             effect_step: None,
             patience,
+            is_all_locked: false,
         }
     }
 
@@ -150,6 +159,7 @@ impl<'a> Stepper<'a> {
             sleep(Duration::from_millis(fastrand::u64(10..50))).await;
             self.relays.take_calls();
             self.probe.must_succeed(&self.probe.new_call(), "--body").await?;
+            sleep(AFTERMATH).await;
             samples.push(self.relays.take_calls());
         }
         self.probe.effects_since(before, samples.len().try_into()?).await?;
@@ -172,7 +182,8 @@ impl<'a> Stepper<'a> {
         index: usize,
     ) -> Result<bool, CannotRun> {
         let ([name, what_happened, _], call) = (trouble.words(), &self.steps[index].call);
-        let (via, start) = (&self.probe.target.via[call.relay], call.readable_start());
+        let start = call.readable_start(&Secrets::new(self.probe.target.headers()));
+        let via = &self.probe.target.via[call.relay];
         let place = format!("{name} at call {} of {}, to {via}", index + 1, self.steps.len());
         self.progress.set_message(format!("{}: {place}", case.name));
 
@@ -192,7 +203,12 @@ impl<'a> Stepper<'a> {
             case.timeline.append(&mut trial.timeline);
             case.fail(&finding.code, format!("{place} ({start}). {}", finding.detail));
         }
-        Ok(is_only_stuck)
+        if self.is_all_locked {
+            case.note(
+                "New keys are refused too, so the later calls were not tried. Shorten the lock.",
+            );
+        }
+        Ok(is_only_stuck && !self.is_all_locked)
     }
 
     /// Sends a new intent into one trouble. It returns `false` if the request never made that call.
@@ -207,14 +223,20 @@ impl<'a> Stepper<'a> {
         let before = probe.count().await?;
         let stop =
             if let Trouble::Overtake(_) = trouble { Stop::BeforeItActs } else { Stop::AfterItActs };
-        let trap = self.relays.set_trap(self.steps[index].clone(), stop);
-        let mut original = Box::pin(probe.send(&call));
+        let mut trap = self.relays.set_trap(self.steps[index].clone(), stop);
+        let mut original = probe.send(&call).boxed_local();
         let stopped = tokio::select! {
-            Ok(stopped) = trap => stopped,
+            Ok(stopped) = &mut trap => stopped,
             reply = &mut original => {
-                let intent = Intent::new(call.clone(), reply);
-                self.finish(trial, service, intent, before, trouble).await?;
-                return Ok(!trial.passed);
+                if let Ok(Ok(stopped)) = timeout(AFTERMATH, trap).await {
+                    original = ready(reply).boxed_local();
+                    stopped
+                } else {
+                    let intent = Intent::new(call.clone(), reply);
+                    self.finish(trial, service, intent, before, trouble).await?;
+                    self.is_all_locked = trial.findings.iter().any(|it| it.code == "key_stuck");
+                    return Ok(!trial.passed);
+                }
             }
         };
         let stopped_at = Instant::now();
