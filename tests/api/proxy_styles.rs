@@ -6,8 +6,11 @@ use std::sync::mpsc::{Receiver, channel};
 
 use crate::support::*;
 
+/// The lines of its head, and its body.
+type Message = (Vec<String>, Vec<u8>);
+
 /// Reads one HTTP message, with the names of its headers in lower case and in order.
-fn read_message(socket: &TcpStream, has_body: bool) -> (Vec<String>, Vec<u8>) {
+fn read_message(socket: &TcpStream, has_body: bool) -> Message {
     let mut reader = BufReader::new(socket);
     let lines = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
     let lower = |line: String| match line.split_once(": ") {
@@ -23,7 +26,7 @@ fn read_message(socket: &TcpStream, has_body: bool) -> (Vec<String>, Vec<u8>) {
 }
 
 /// An API that gives every request this answer, and reports what it was sent.
-fn upstream(answer: &'static [u8]) -> (String, Receiver<(Vec<String>, Vec<u8>)>) {
+fn upstream(answer: &'static [u8]) -> (String, Receiver<Message>) {
     let (listener, (report, seen)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -75,9 +78,12 @@ fn a_key_in_another_header_or_in_the_body_is_followed() {
     for flag in ["--key-header=PayPal-Request-Id", "--key-pointer=/clientToken"] {
         let (url, _seen) = upstream(OK);
         let (_process, client) = proxy(&url, &[flag]);
-        let send = |key| match flag.contains("header") {
-            true => client.post("/orders", json!({})).header("paypal-request-id", key).try_send(),
-            false => client.post("/orders", json!({ "clientToken": key })).try_send(),
+        let send = |key| {
+            if flag.contains("header") {
+                client.post("/orders", json!({})).header("paypal-request-id", key).try_send()
+            } else {
+                client.post("/orders", json!({ "clientToken": key })).try_send()
+            }
         };
         for (retry_key, findings) in [("k", json!([])), ("new", json!(["key_changed_on_retry"]))] {
             client.request("DELETE", "/_rentonce/journal").send();

@@ -121,7 +121,7 @@ async fn fenced<T, E: From<Error>>(
     match AnsiTransactionManager::begin_transaction_sql(conn, &begin).await {
         // An app's test keeps a transaction open. This makes a savepoint.
         Err(Error::AlreadyInTransaction) => AnsiTransactionManager::begin_transaction(conn).await?,
-        begun => begun?,
+        other => other?,
     }
     let work_and_check = async {
         let value = work(conn).await?;

@@ -139,7 +139,15 @@ fn it_says_what_it_skipped_for_want_of_a_flag() {
 #[test]
 fn a_password_is_hidden_even_when_the_service_has_decoded_it() {
     let url = format!("http://{}/", free_address());
-    let mut check = rentonce(&["check", "server", &url, "--", "sh", "-c", "echo hunter2@pw >&2"]);
+    let mut check = rentonce(&[
+        "check",
+        "server",
+        &url,
+        "--",
+        "sh",
+        "-c",
+        "(echo hunter2@pw; echo '  at main') >&2",
+    ]);
     cannot_run(check.env("SHOP_URL", "postgres://me:hunter2%40pw@127.0.0.1:1/shop"), "***");
 }
 

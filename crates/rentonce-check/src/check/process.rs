@@ -73,9 +73,13 @@ impl Process {
         }
     }
 
-    /// The last thing that it printed, to explain why it failed.
+    /// The last thing that it printed, to explain why it failed. A stack trace explains little.
     pub fn last_words(&self) -> String {
-        let line = self.stderr.last_line().or_else(|| self.stdout.last_line());
+        let trace = [" ", "\t", "}", "note: ", "stack backtrace:", "Node.js v"];
+        let is_message =
+            |line: &&str| !line.is_empty() && !trace.iter().any(|it| line.starts_with(it));
+        let line = self.stderr.text().lines().rfind(is_message).map(String::from);
+        let line = line.or_else(|| self.stdout.last_line());
         line.map_or("It printed nothing".into(), |line| format!("It last printed: {line:.300}"))
     }
 }

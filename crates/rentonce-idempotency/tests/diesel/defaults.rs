@@ -60,7 +60,7 @@ async fn expired_keys_go_by_themselves_and_those_of_another_route_stay() {
         let all = sql::<Text>(
             "(SELECT group_concat(key) FROM (SELECT key FROM idempotency_keys ORDER BY key))",
         );
-        diesel::select(all).get_result::<String>(&mut shop.0.get().unwrap()).unwrap()
+        diesel::select(all).get_result::<String>(&mut *shop.0.get().unwrap()).unwrap()
     };
     let started = Instant::now();
     while keys().contains("expired") && started.elapsed() < Duration::from_mins(1) {

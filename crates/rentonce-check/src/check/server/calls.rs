@@ -21,7 +21,9 @@ pub struct Call {
 
 impl Call {
     pub fn new(relay: usize, bytes: &[u8]) -> Self {
-        let text = String::from_utf8_lossy(&bytes[..bytes.len().min(READ_BYTES)]);
+        // A binary length in front of the text would spoil its first word.
+        let text = if let [_, 0, 0, _, _, rest @ ..] = bytes { rest } else { bytes };
+        let text = String::from_utf8_lossy(&text[..text.len().min(READ_BYTES)]);
         // In HTTP, the first line says enough. A query or a header may hold a credential.
         let text = text
             .split_once(" HTTP/")
@@ -128,6 +130,7 @@ mod tests {
             ("POST /v1/charges?token=swordfish HTTP/1.1\r\nx-key: swordfish", "POST charges"),
             ("*4\r\n$5\r\nHELLO\r\n$4\r\nAUTH\r\n$9\r\nswordfish\r\n", "HELLO"),
             ("*2\r\n$3\r\nGET\r\n$25\r\nsession:live-tuna-herring\r\n", "GET session"),
+            ("Q\0\0\x002INSERT INTO orders", "INSERT INTO orders"),
         ] {
             assert_eq!(Call::new(0, call.as_bytes()).readable_start(&secrets()), shown);
         }
