@@ -42,7 +42,7 @@ impl Bench {
         assert!(is_clean && said.contains(&whole), "{said:.2000}");
         let (measured, figures) =
             (format!("Memory of an audit of {count} payments"), format!("It took {seconds} s"));
-        row(&measured, figures, format!("{peak:.0} MiB"), "< 64 MiB");
+        row(&measured, figures, format!("{peak:.0} MiB"));
     }
 }
 

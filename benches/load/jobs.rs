@@ -29,12 +29,7 @@ impl Bench {
         });
         let figures =
             format!("{many:.1} s in {many_peak:.0} MiB against {few:.1} s in {few_peak:.0} MiB");
-        row(
-            "Billing 100,000 leases, against 10,000",
-            figures,
-            format!("{:.1}", many / few),
-            "≤ 12",
-        );
+        row("Billing 100,000 leases, against 10,000", figures, format!("{:.1}", many / few));
     }
 
     /// It takes over eight minutes, nearly all of it waiting.
@@ -52,7 +47,6 @@ impl Bench {
             "Autopay for 10,000 leases, with a 500 ms gateway",
             format!("{rate:.1}/s, at a `--gateway-rate` of {GATEWAY_RATE}"),
             format!("{:.0}%", 100.0 * rate / GATEWAY_RATE),
-            "≥ 90%",
         );
     }
 }

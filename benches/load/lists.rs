@@ -20,7 +20,6 @@ pub fn compare_lists(servers: &[Process; 2]) {
             &format!("The worst of {count} lists, at 1,000,000 payments against 100,000"),
             format!("{name}, {many:.2} ms against {few:.2} ms"),
             format!("{:.2}", many / few),
-            "≤ 2",
         );
     }
 }

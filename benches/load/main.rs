@@ -53,9 +53,7 @@ fn main() {
     }
     for (backend, new_db) in backends {
         if wanted(backend, &["sqlite", "postgres"]) {
-            println!(
-                "\n## {backend}\n\n| Measured | Figures | Result | Target |\n|---|---|---|---|"
-            );
+            println!("\n## {backend}\n\n| Measured | Figures | Result |\n|---|---|---|");
             let mut bench = Bench::new(new_db);
             for (_, part) in all.iter().filter(|(name, _)| wanted(name, &all.map(|part| part.0))) {
                 part(&mut bench);

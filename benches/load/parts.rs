@@ -27,22 +27,12 @@ pub struct Bench {
     peak: f64,
 }
 
-pub fn row(
-    measured: &str,
-    figures: impl std::fmt::Display,
-    result: impl std::fmt::Display,
-    target: &str,
-) {
-    println!("| {measured} | {figures} | {result} | {target} |");
+pub fn row(measured: &str, figures: impl std::fmt::Display, result: impl std::fmt::Display) {
+    println!("| {measured} | {figures} | {result} |");
 }
 
-pub fn compare(measured: &str, this: &Sample, base: &Sample, target: &str) {
-    row(
-        measured,
-        format!("{this} against {base}"),
-        format!("{:.2}", this.rate() / base.rate()),
-        target,
-    );
+pub fn compare(measured: &str, this: &Sample, base: &Sample) {
+    row(measured, format!("{this} against {base}"), format!("{:.2}", this.rate() / base.rate()));
 }
 
 /// A line of a process's status, in MiB: `VmHWM` for the peak, `VmRSS` for now.
@@ -112,11 +102,11 @@ impl Bench {
 
     pub fn keys(&mut self) {
         let db = self.with_history(100_000);
-        let serve = self.warm_server(&db, &[]);
+        let serve = self.warm_server(&db, &["--require-key=false"]);
         let runs = [Keys::None, Keys::New, Keys::Repeated].map(|keys| (&serve, keys));
         let [none, new, replays] = self.in_turns(runs);
-        compare("New payments with a key, against none", &new, &none, "≥ 0.85");
-        compare("Replays, against new payments", &replays, &new, "≥ 6");
+        compare("New payments with a key, against none", &new, &none);
+        compare("Replays, against new payments", &replays, &new);
     }
 
     /// Compares with another build of `rentonce`, if `BENCH_BASELINE` has its path.
@@ -138,7 +128,7 @@ impl Bench {
         STEADY.run(&baseline.url);
         let serve = self.warm_server(&ours, &[]);
         let [new, old] = self.in_turns([(&serve, Keys::New), (&baseline, Keys::New)]);
-        compare("New payments, against the baseline", &new, &old, "≥ 1.25");
+        compare("New payments, against the baseline", &new, &old);
     }
 
     pub fn size(&mut self) {
@@ -148,7 +138,7 @@ impl Bench {
         let servers = [&small, &large].map(|db| self.warm_server(db, &[]));
         compare_lists(&servers);
         let [few, many] = self.in_turns(servers.each_ref().map(|serve| (serve, Keys::New)));
-        compare("1,000,000 stored, against 100,000", &many, &few, "≥ 0.85");
+        compare("1,000,000 stored, against 100,000", &many, &few);
 
         let [on_small, on_large] = servers;
         drop(on_large);
@@ -158,7 +148,7 @@ impl Bench {
         let left = large.count("idempotency_keys WHERE content_type IS NULL AND status = 201");
         assert!((1..1_000_000).contains(&left), "pruning did not run throughout");
         let measured = format!("The same, while pruning {} keys", 1_000_000 - left);
-        compare(&measured, &many, &few, "≥ 0.85");
+        compare(&measured, &many, &few);
     }
 
     pub fn slow_gateway(&mut self) {
@@ -167,7 +157,7 @@ impl Bench {
         let serve = Process::start(&mut command(&db, &slow, &["serve", "--pool-size=8"]));
         let sample = self.sample(&serve, load);
         let share = format!("{:.0}%", sample.rate() / 4.0);
-        row("200 clients, a 500 ms gateway, a pool of 8", sample, share, "≥ 90% of 400/s");
+        row("200 clients, a 500 ms gateway, a pool of 8", sample, share);
     }
 
     /// This one uses the fake gateway, so that the audit has something to compare with.
@@ -196,7 +186,6 @@ impl Bench {
             &format!("{:.1} times the {capacity:.0}/s that it can serve", sample.rate() / capacity),
             format!("served {served}, refused {refused}"),
             format!("{held} MiB at 10, 20 and 30 s; audit clean"),
-            "flat memory, quick refusals",
         );
     }
 
@@ -204,7 +193,7 @@ impl Bench {
     pub fn memory(&self) {
         if self.peak > 0.0 {
             let peak = format!("{:.0} MiB", self.peak);
-            row("Peak memory of `serve`", "in all of the above", peak, "< 64 MiB");
+            row("Peak memory of `serve`", "in all of the above", peak);
         }
     }
 }

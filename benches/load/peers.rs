@@ -36,7 +36,6 @@ impl Bench {
             "Peak memory of `serve`, with every hostile peer at once",
             format!("payments at {taken}, {refused} refused"),
             format!("{peak:.0} MiB"),
-            "< 128 MiB",
         );
     }
 }

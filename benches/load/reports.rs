@@ -44,11 +44,11 @@ impl Bench {
         let sizes = format!("{} leases, against {few}", few * 10);
         for (((report, _), small), large) in REPORTS.iter().zip(small).zip(large) {
             let (figures, ratio) = (format!("{large:.1} s against {small:.1} s"), large / small);
-            row(&format!("`{report}.csv` for {sizes}"), figures, format!("{ratio:.1}"), "≤ 12");
+            row(&format!("`{report}.csv` for {sizes}"), figures, format!("{ratio:.1}"));
         }
         let figures = format!("{large_peak:.0} MiB against {small_peak:.0} MiB");
         let ratio = format!("{:.2}", large_peak / small_peak);
-        row(&format!("Memory of the reports for {sizes}"), figures, ratio, "flat");
+        row(&format!("Memory of the reports for {sizes}"), figures, ratio);
         self.pay_during_a_report(&serve);
     }
 
@@ -68,6 +68,6 @@ impl Bench {
                 beside.add(sample.only(201));
             });
         }
-        compare("New payments while ageing is downloaded, against none", &beside, &alone, "≥ 0.8");
+        compare("New payments while ageing is downloaded, against none", &beside, &alone);
     }
 }
