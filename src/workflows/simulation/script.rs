@@ -100,7 +100,20 @@ impl Script {
             };
             steps.push(step);
         }
-        Self { seed, rent, starts, habits, days_to_settle: rng.u64(..2) * 8, steps }
+        let script = Self { seed, rent, starts, habits, days_to_settle: rng.u64(..2) * 8, steps };
+        if seed.is_multiple_of(5) { script.paid_by_cheque_in_time(&mut rng) } else { script }
+    }
+
+    /// Random cheques are seldom in time, so without these few leases would have a fee to gain.
+    fn paid_by_cheque_in_time(mut self, rng: &mut fastrand::Rng) -> Self {
+        self.habits.fill(Habit::ByHand);
+        let (tenant, amount) = (0, self.rent);
+        let cheque = Step::Cheque { tenant, amount, prepay: false, days_late: 0, bounces: false };
+        let due_days = (self.starts..DAYS).filter(|on| *on == self.starts || day(*on).day() == 1);
+        let mut cheques: Vec<_> = due_days.map(|on| (on + 2, cheque)).collect();
+        rng.shuffle(&mut cheques);
+        self.steps.splice(..0, cheques);
+        self
     }
 
     fn has_trouble(&self) -> bool {
