@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2030,SC2031 # Each of the two graders exports its own settings, in a subshell.
 # Short names for the tutorial's curl commands. From the checkout: source docs/tutorial/helpers.sh
 
 # Starts a sandbox with new data on a free port. It takes the sandbox's flags.

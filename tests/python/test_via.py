@@ -65,4 +65,5 @@ def test_our_own_payment_passes_with_the_database_and_the_gateway_relayed(
     ran = check("server", flags, command, DATABASE_URL=database, RENTONCE_GATEWAY_URL=gateway.url)
     print(ran.stdout, ran.stderr)
     assert ran.returncode == 0
-    assert "Tried kill, lose and overtake" in ran.stdout and "Could not try" not in ran.stdout
+    assert "Tried kill, lose and overtake" in ran.stdout
+    assert "Could not try" not in ran.stdout

@@ -49,7 +49,9 @@ def test_the_skeleton_fails_every_step_and_the_check():
 def test_the_solution_passes_every_step_and_the_check():
     assert results("workshop_solution") == dict.fromkeys(range(1, STEPS + 1), "ok")
     command = "grade workshop_solution; echo exit $?"
-    play_with_helpers([(command, "…\nok    killed_under_load …\n…\n… passed, 0 failed, … skipped\nexit 0")])
+    play_with_helpers(
+        [(command, "…\nok    killed_under_load …\n…\n… passed, 0 failed, … skipped\nexit 0")]
+    )
 
 
 def functions(text):
@@ -78,8 +80,8 @@ def copy_of(skeleton):
 
 def follow(pages, skeleton, copy, write_answer):
     """Types each command, and then writes the answer to its step. Returns the number of steps."""
-    steps_done = 0
-    for command, expected in filter(needs_the_readers_code, sum(map(session, pages), [])):
+    steps, steps_done = [step for page in pages for step in session(page)], 0
+    for command, expected in filter(needs_the_readers_code, steps):
         passed = {step for step, result in results(copy.name).items() if result == "ok"}
         assert passed == set(range(1, steps_done + 1)), f"before $ {command}"
         play_with_helpers([(command.replace(skeleton.name, copy.name), expected)])
