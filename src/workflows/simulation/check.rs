@@ -64,19 +64,22 @@ pub fn no_fee_is_added(script: &Script, lived: &Lived, keener: &Lived) {
     let paid_less = lived.debits.iter().any(|it| taken(keener, it.1) < taken(lived, it.1));
     let twin = script.paying_earlier_or_more().unwrap();
     let is_excused = script.habits.contains(&Habit::ByHand)
-        && (paid_less || overtakes_another_cheque(script, &twin));
+        && (paid_less || frees_money_for_other_debts(script, &twin));
     assert!(
         is_excused || keener.fees <= lived.fees,
         "paying more added a fee: {twin:?} {keener:?} {lived:?}"
     );
 }
 
-/// The cheque that was overtaken may then find no rent open, and rightly pay a charge instead.
-fn overtakes_another_cheque(script: &Script, twin: &Script) -> bool {
+/// A cheque that is sent ahead rightly pays a deposit that is open. And a cheque that it overtakes
+/// may find no rent open, and rightly pay a charge.
+fn frees_money_for_other_debts(script: &Script, twin: &Script) -> bool {
     let Some((was, is)) = script.steps.iter().zip(&twin.steps).find(|(was, is)| was != is) else {
         return false;
     };
-    twin.steps.iter().any(|(on, step)| {
-        matches!(step, Step::Cheque { prepay: false, .. }) && (is.0..=was.0).contains(on)
+    twin.steps.iter().any(|(on, step)| match step {
+        Step::Charge { is_deposit: true, .. } => *on <= is.0,
+        Step::Cheque { prepay: false, .. } => (is.0..=was.0).contains(on),
+        _ => false,
     })
 }

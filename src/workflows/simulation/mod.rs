@@ -11,8 +11,9 @@ use script::Script;
 
 use crate::db::Database;
 
-/// A cheque names a rent that a renewal has split in two, or is sent ahead of another cheque.
-const RARE_SEEDS: [u64; 3] = [5183, 6981, 7072];
+/// A cheque names a rent that a renewal has split in two, or is sent ahead of other money or
+/// after a deposit.
+const RARE_SEEDS: [u64; 4] = [2545, 5183, 6981, 7072];
 
 #[actix_web::test]
 async fn autopay_fees_and_open_items_are_fair_on_every_lease() {
