@@ -49,7 +49,7 @@ static OPENED: OnceLock<Database> = OnceLock::new();
 /// Leaves all of the books in a SQLite file, and none only in its log.
 pub async fn checkpoint_before_exit() {
     if let Some(db) = OPENED.get()
-        && let Err(error) = db.checkpoint().await
+        && let Err(error) = db.last_checkpoint().await
     {
         tracing::error!(%error, "the newest changes are only in the database's -wal file. Keep it");
     }

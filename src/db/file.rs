@@ -102,6 +102,15 @@ impl BooksFile {
         Ok(self.noted_generation() > generation(conn)?)
     }
 
+    /// Call it only while the log is empty, when the generation is in the file itself.
+    pub fn catch_up_note(&self, conn: &mut Connection) -> QueryResult<()> {
+        let in_file = generation(conn)?;
+        if in_file > self.noted_generation() && !self.has_log() {
+            self.note_generation(in_file).map_err(|error| unavailable(&error))?;
+        }
+        Ok(())
+    }
+
     pub fn raise_generation(&self, conn: &mut Connection) -> QueryResult<i32> {
         let next = generation(conn)?.max(self.noted_generation()).saturating_add(1);
         conn.batch_execute(&format!("PRAGMA user_version = {next}")).map(|()| next)

@@ -95,6 +95,23 @@ impl Database {
         copying.await.map_err(|error| unavailable(&error))?
     }
 
+    /// Another checkpoint may be in the way, or may be cut off before it has noted its generation.
+    /// So this one tries for some seconds, and then notes the generation itself.
+    pub(crate) async fn last_checkpoint(&self) -> QueryResult<()> {
+        let Some(file) = self.file.clone() else { return Ok(()) };
+        for _ in 0..20 {
+            self.checkpoint().await?;
+            // Writes take turns, so this one waits for any that the worker left behind.
+            self.write(|_| QueryResult::Ok(())).await?;
+            if !file.has_log() {
+                return self.read(move |conn| file.catch_up_note(conn)).await;
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        // Another process is using the file, and will make its own.
+        Ok(())
+    }
+
     /// Counts a lost connection if the database may have been replaced since the last look. A quiet
     /// server would not notice otherwise: its next connection is new, and works.
     pub(crate) async fn notice_replacement(&self) -> QueryResult<()> {

@@ -28,6 +28,8 @@ pub async fn check(cx: &Context) -> QueryResult<Option<Pause>> {
         cx.db.write(move |conn| arrive(conn, &db, went_back.then_some(Cause::Restored), now));
     let current = current.await?;
     cx.freshness.set_sweeps_seen(0);
+    // Until then, an older copy's own log would look like that of the file which it replaced.
+    cx.db.checkpoint().await?;
     Ok(current)
 }
 

@@ -73,6 +73,18 @@ fn an_older_copy_in_the_files_place_is_paused_or_beside_a_newer_log_refused() {
 }
 
 #[test]
+fn a_stop_notes_the_generation_even_if_a_checkpoint_was_cut_off_before_it_could() {
+    let (mut world, _s) = on_a_file();
+    let [log, note] = ["wal", "lock"].map(|it| format!("{}-{it}", world.db.url));
+    let noted = || fs::read_to_string(&note).unwrap().parse::<u32>().unwrap_or(0);
+    until("the log is empty", || fs::metadata(&log).unwrap().len() == 0 && noted() > 0);
+    let before = noted();
+    fs::write(&note, "0000000000").unwrap();
+    stop(&mut world);
+    assert!(noted() >= before);
+}
+
+#[test]
 #[cfg(unix)]
 fn a_file_that_is_replaced_under_a_running_server_is_not_written_to() {
     let ((mut world, s), backup, spare) = (on_a_file(), Db::sqlite(), Db::sqlite());
