@@ -6,6 +6,7 @@ use chrono::NaiveDate;
 use diesel::QueryResult;
 
 use super::notify;
+use crate::models::autopay::Autopay;
 use crate::models::entry::{self, Entry, EntryKind, FEE_REVERSAL, LATE_FEE, NewEntry};
 use crate::models::history::History;
 use crate::models::lease::{LockedLease, days_of_our_delay};
@@ -32,6 +33,9 @@ pub fn judge(lease: &mut LockedLease<'_>) -> QueryResult<()> {
     payments.retain(|it| it.status != PaymentStatus::Failed);
     let history = History::for_fees(lease.parts(), &payments, today, &delays)?;
     let in_hindsight = history.unpaid_at_grace();
+    // A remainder below the smallest debit could not have been paid, and each autopay can leave one.
+    let autopays = i64::try_from(Autopay::all_of(lease.conn, lease.id)?.len()).unwrap_or(0);
+    let least_late = lease.currency.smallest_debit() * autopays.max(1);
 
     // A period has more than one rent entry if the lease's last day was moved later.
     let (mut rent_of, mut fees_due) = (HashMap::<NaiveDate, i64>::new(), BTreeMap::new());
@@ -42,8 +46,7 @@ pub fn judge(lease: &mut LockedLease<'_>) -> QueryResult<()> {
         let late_at = lease.time_zone.start_of(late_on);
         let unpaid =
             at_the_time.get(&rent.id).min(in_hindsight.get(&rent.id)).copied().unwrap_or(0);
-        // A remainder below the smallest debit could not have been paid.
-        let is_late = unpaid >= lease.currency.smallest_debit();
+        let is_late = unpaid >= least_late;
         if late_on > today {
             lease.judge_fees_by(late_at);
         } else if is_late && since.is_none_or(|since| since < late_at) {

@@ -278,7 +278,8 @@ def references(node):
 def test_the_document_is_valid_and_its_references_resolve(start):
     sandbox = start("sandbox")
     document = sandbox.call("GET", "/openapi.json")
-    defined = {f"#/components/schemas/{name}" for name in document["components"]["schemas"]}
+    components = document["components"].items()
+    defined = {f"#/components/{kind}/{name}" for kind, names in components for name in names}
     used = set(references(document))
 
     assert document["openapi"].startswith("3.1.")

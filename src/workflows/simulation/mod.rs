@@ -12,8 +12,8 @@ use script::Script;
 use crate::db::Database;
 
 /// A cheque names a rent that a renewal has split in two, or is sent ahead of other money or
-/// after a deposit.
-const RARE_SEEDS: [u64; 4] = [2545, 5183, 6981, 7072];
+/// after a deposit. In the last, two roommates' parts are each too small to debit.
+const RARE_SEEDS: [u64; 5] = [2545, 5183, 6981, 7072, 8979];
 
 #[actix_web::test]
 async fn autopay_fees_and_open_items_are_fair_on_every_lease() {
