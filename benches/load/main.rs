@@ -1,4 +1,4 @@
-//! Drives the release binary over HTTP, and prints the table in `docs/performance.md`.
+//! Drives the release binary over HTTP, and prints a table of its speed and memory.
 //!
 //! Arguments pick parts: `keys`, `baseline`, `size`, `slow`, `billing`, `autopay`, `reports`,
 //! `overload`, `peers`, `audit`, `sqlite` and `postgres`. With none, it runs all of them. It reads
