@@ -7,6 +7,7 @@ import time
 import uuid
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,21 @@ class Server:
         )
         assert answer.ok, f"{method} {path}: {answer.status_code} {answer.text}"
         return answer.json()
+
+    def new_lease(self, manager):
+        """The id of a lease that began this month, and its tenant's token."""
+        tenant = self.call("POST", "/api/tenants", {"name": "Tenant"}, manager)["id"]
+        terms = {
+            "unit": "Flat 1",
+            "tenant_ids": [tenant],
+            "rent": 150_000,
+            "currency": "usd",
+            "due_day": 1,
+            "time_zone": "UTC",
+            "starts_on": f"{datetime.now(UTC):%Y-%m}-01",
+        }
+        lease = self.call("POST", "/api/leases", terms, manager)["id"]
+        return lease, self.call("POST", f"/api/users/{tenant}/tokens", token=manager)["token"]
 
     @property
     def gateway(self):

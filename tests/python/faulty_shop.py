@@ -3,6 +3,7 @@
 It shares no code with Rentonce. Like a real service, it has a pool and a background job.
 """
 
+import itertools
 import json
 import os
 import threading
@@ -23,6 +24,7 @@ CLAIM = """
     RETURNING 1"""
 STORE = "UPDATE keys SET id = %s WHERE key = %s AND (token = %s OR %s) RETURNING 1"
 idle = []
+requests = itertools.count()
 
 
 @contextmanager
@@ -65,6 +67,9 @@ def make_order(key, token):
 def order(key):
     """The order's number, or None while the key is in use."""
     token = uuid.uuid4().hex
+    # No fault: a real pool also makes some calls only while its process is new.
+    if FAULT == "warms_up" and next(requests) < 10:
+        query("SHOW server_version")
     try:
         is_ours = query(CLAIM, key, token, "1 year" if FAULT == "lock_never_ends" else "300 ms")
     except psycopg.OperationalError:

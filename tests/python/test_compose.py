@@ -11,7 +11,6 @@ import shlex
 import subprocess
 import uuid
 from contextlib import ExitStack
-from datetime import UTC, datetime
 
 import pytest
 import requests
@@ -94,18 +93,7 @@ def test_two_replicas_take_rent_once_and_outlive_the_loss_of_one(config, stack):
     api = Server(f"http://{stack.hosts['proxy']}:8080", None, None)
 
     manager = json.loads(stack.documented("accounts create"))["token"]
-    tenant = api.call("POST", "/api/tenants", {"name": "Tenant"}, manager)["id"]
-    token = api.call("POST", f"/api/users/{tenant}/tokens", token=manager)["token"]
-    terms = {
-        "unit": "Flat 1",
-        "tenant_ids": [tenant],
-        "rent": 150_000,
-        "currency": "usd",
-        "due_day": 1,
-        "time_zone": "UTC",
-        "starts_on": f"{datetime.now(UTC):%Y-%m}-01",
-    }
-    lease = api.call("POST", "/api/leases", terms, manager)["id"]
+    lease, token = api.new_lease(manager)
 
     def pay():
         answer = requests.post(

@@ -103,19 +103,7 @@ class Deployment:
         return self.api.call(method, path, body, self.manager["token"])
 
     def new_lease(self):
-        """A lease on which a month's rent is owed, and its tenant's token."""
-        tenant = self.as_manager("POST", "/api/tenants", {"name": "Tenant"})["id"]
-        terms = {
-            "unit": "Flat 1",
-            "tenant_ids": [tenant],
-            "rent": 150_000,
-            "currency": "usd",
-            "due_day": 1,
-            "time_zone": "UTC",
-            "starts_on": f"{datetime.now(UTC):%Y-%m}-01",
-        }
-        lease = self.as_manager("POST", "/api/leases", terms)["id"]
-        return lease, self.as_manager("POST", f"/api/users/{tenant}/tokens")["token"]
+        return self.api.new_lease(self.manager["token"])
 
     def pay(self, lease, token):
         rent = {"lease_id": lease, "amount": 50_000, "payment_method": "pm_card_visa"}

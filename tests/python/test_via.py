@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from datetime import date
 from pathlib import Path
 
 from checking import check, free_address, side_by_side
@@ -22,6 +21,7 @@ def check_shop(fault):
     ran = check("server", flags, SHOP, FAULT=fault, LISTEN=address, DATABASE_URL=database)
     assert ran.stdout, ran.stderr
     print(fault, ran.stdout)
+    assert "Could not try" not in ran.stdout
     found = [it for case in json.loads(ran.stdout)["cases"] for it in case["findings"]]
     assert ran.returncode == bool(found)
     place = r"(\w+) at call \d+ of \d+, to DATABASE_URL \((\w+)( INTO \w+)?.*"
@@ -31,6 +31,7 @@ def check_shop(fault):
 def test_each_narrow_fault_is_found_at_its_own_call():
     expected = {
         "none": [],
+        "warms_up": [],
         "two_commits": ["ran_twice: kill at INSERT INTO orders"],
         "fails_open": ["ran_twice: lose at INSERT INTO keys"],
         "forgets_key_on_error": ["ran_twice: lose at COMMIT"],
@@ -50,14 +51,10 @@ def test_our_own_payment_passes_with_the_database_and_the_gateway_relayed(
     first = launch(
         tmp_path, "serve", *settings, "--database-url", database, "--gateway-url", gateway.url
     )
-    tenant = first.call("POST", "/api/tenants", {"name": "Ada"}, token)
-    terms = {"unit": "1A", "rent": 9_000_000, "currency": "usd", "due_day": 1, "time_zone": "UTC"}
-    terms |= {"starts_on": str(date.today().replace(day=1)), "tenant_ids": [tenant["id"]]}
-    lease = first.call("POST", "/api/leases", terms, token)
-    token = first.call("POST", f"/api/users/{tenant['id']}/tokens", {}, token)["token"]
+    lease, token = first.new_lease(token)
     first.stop()
 
-    payment = {"lease_id": lease["id"], "amount": 100, "payment_method": "pm_card_visa"}
+    payment = {"lease_id": lease, "amount": 100, "payment_method": "pm_card_visa"}
     flags = [f"http://{address}/api/payments", "--body", json.dumps(payment)]
     flags += [f"--header=Authorization: Bearer {token}", f"--count-url={gateway.url}/fake/count"]
     flags += ["--via=DATABASE_URL", "--via=RENTONCE_GATEWAY_URL", "--case=every_step,outlives_lock"]

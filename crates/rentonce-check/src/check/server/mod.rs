@@ -15,6 +15,7 @@ mod service;
 mod steps;
 mod suite;
 mod target;
+mod trouble;
 
 use indicatif::ProgressBar;
 pub use target::Target;

@@ -13,6 +13,7 @@ use super::probe::{Call, Probe};
 use super::relay::{Relays, Stop, Stopped};
 use super::reply::{Reply, SHORTEST_PAUSE};
 use super::service::Service;
+use super::trouble::Trouble;
 use crate::check::report::Case;
 use crate::check::secrets::Secrets;
 use crate::serving::CannotRun;
@@ -25,44 +26,13 @@ const SAMPLES: usize = 6;
 const AFTERMATH: Duration = Duration::from_millis(30);
 
 /// How many requests may pass a trap before the check gives up on it.
-const TRIES_TO_REACH: usize = 8;
+const TRIES_TO_REACH: u32 = 8;
+
+/// The pause before each further try at a trap is longer by this much.
+const QUIET_SPELL: Duration = Duration::from_millis(100);
 
 /// How long a handler is held up when no kill has shown how long its lock lasts.
 const SLOW_HANDLER: Duration = Duration::from_secs(6);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Trouble {
-    Kill,
-    Lose,
-    /// The call is held back for this long at most.
-    Overtake(Duration),
-}
-
-impl Trouble {
-    /// Its name, what happens, and the usual cure for a second effect.
-    fn words(self) -> [&'static str; 3] {
-        match self {
-            Self::Kill => [
-                "kill",
-                "The other side acted, and the service was killed before it heard",
-                "Commit the effect and the key's answer in one transaction. For an effect in another \
-                 service, send it a key that is the same on every retry",
-            ],
-            Self::Lose => [
-                "lose",
-                "The other side acted, and its answer was lost",
-                "A call that fails may have acted. Do not forget the key after such an error, and \
-                 refuse a request whose key cannot be checked",
-            ],
-            Self::Overtake(_) => [
-                "overtake",
-                "The call was held back while a retry ran",
-                "A request whose lock has been taken over must not commit. Check the lock's token in \
-                 the effect's own transaction",
-            ],
-        }
-    }
-}
 
 pub struct Stepper<'a> {
     probe: &'a Probe,
@@ -189,11 +159,7 @@ impl<'a> Stepper<'a> {
 
         let mut trial = Case::new(case.name, case.about);
         trial.timeline = vec![format!("{place}, which starts: {start}"), what_happened.into()];
-        let mut was_reached = false;
-        for _ in 0..TRIES_TO_REACH {
-            was_reached = was_reached || self.try_once(&mut trial, service, trouble, index).await?;
-        }
-        if !was_reached {
+        if !self.try_until_reached(&mut trial, service, trouble, index).await? {
             case.note(format!("Could not try {place}, because that call did not come again."));
         }
         case.notes.extend(trial.notes.iter().map(|note| format!("After {place}: {note}")));
@@ -209,6 +175,28 @@ impl<'a> Stepper<'a> {
             );
         }
         Ok(is_only_stuck && !self.is_all_locked)
+    }
+
+    /// Some calls come only after a quiet spell, such as a pool's ping. Others come only from a new
+    /// process, such as one that prepares a statement. So the later tries give the service both.
+    async fn try_until_reached(
+        &mut self,
+        trial: &mut Case,
+        service: &mut Service,
+        trouble: Trouble,
+        index: usize,
+    ) -> Result<bool, CannotRun> {
+        for tries in 0..TRIES_TO_REACH {
+            if tries == TRIES_TO_REACH / 2 {
+                service.kill();
+                service.restart().await?;
+            }
+            sleep(QUIET_SPELL * tries).await;
+            if self.try_once(trial, service, trouble, index).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Sends a new intent into one trouble. It returns `false` if the request never made that call.
