@@ -74,13 +74,12 @@ async fn key_and_body<S>(
     request: &mut ServiceRequest,
 ) -> Result<Option<(Key, Bytes)>, Refusal> {
     let Settings { key_source, key_policy, max_body_bytes, body_timeout, .. } = settings;
-    if !key_source.is_in_the_body()
-        && key_source.find(request.request(), &[], *key_policy)?.is_none()
-    {
-        return Ok(None);
+    if key_source.is_in_the_body() {
+        let body = body::copy_request(request, *max_body_bytes, *body_timeout).await?;
+        return Ok(key_source.find(request.request(), &body, *key_policy)?.map(|key| (key, body)));
     }
-    let body = body::copy_request(request, *max_body_bytes, *body_timeout).await?;
-    Ok(key_source.find(request.request(), &body, *key_policy)?.map(|key| (key, body)))
+    let Some(key) = key_source.find(request.request(), &[], *key_policy)? else { return Ok(None) };
+    Ok(Some((key, body::copy_request(request, *max_body_bytes, *body_timeout).await?)))
 }
 
 /// Runs the handler, and turns a panic into a 500.
