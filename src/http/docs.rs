@@ -1,34 +1,51 @@
 //! `/docs`: Swagger UI, in a page of our own that fits a phone and follows the colour scheme.
 
 use std::cell::LazyCell;
+use std::io::{self, Cursor};
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use actix_web::HttpResponse;
 use actix_web::http::header::CACHE_CONTROL;
 use actix_web::web::{self, Bytes, ServiceConfig};
 use serde_json::Value;
-use utoipa_swagger_ui::{Config, SwaggerUi};
+use utoipa_swagger_ui_vendored::SWAGGER_UI_VENDORED;
+use zip::ZipArchive;
 
-/// Each file's path, media type and text.
-const FILES: [(&str, &str, &str); 3] = [
-    ("/docs/", "text/html; charset=utf-8", include_str!("docs/index.html")),
-    ("/docs/page.css", "text/css; charset=utf-8", include_str!("docs/page.css")),
-    ("/docs/page.js", "text/javascript; charset=utf-8", include_str!("docs/page.js")),
+use super::problem::Problem;
+
+const CSS: &str = "text/css; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
+type Content = LazyLock<io::Result<Bytes>>;
+
+/// Each file's name, media type and content, which is made when it is first asked for.
+static FILES: [(&str, &str, Content); 6] = [
+    ("", "text/html; charset=utf-8", Content::new(|| Ok(include_str!("docs/index.html").into()))),
+    ("page.css", CSS, Content::new(|| Ok(include_str!("docs/page.css").into()))),
+    ("page.js", SCRIPT, Content::new(|| Ok(include_str!("docs/page.js").into()))),
+    ("swagger-ui.css", CSS, Content::new(|| unpack("swagger-ui.css"))),
+    ("swagger-ui-bundle.js", SCRIPT, Content::new(|| unpack("swagger-ui-bundle.js"))),
+    ("favicon-32x32.png", "image/png", Content::new(|| unpack("favicon-32x32.png"))),
 ];
 
-/// This takes every path under `/docs`, so any other page there must be registered first.
 pub fn configure(config: &mut ServiceConfig) {
-    for (path, media_type, text) in FILES {
-        config.service(web::resource(path).get(move || async move {
-            HttpResponse::Ok()
-                .content_type(media_type)
-                .insert_header((CACHE_CONTROL, "no-cache"))
-                .body(text)
+    config.service(web::redirect("/docs", "/docs/"));
+    for (name, media_type, content) in &FILES {
+        config.service(web::resource(format!("/docs/{name}")).get(move || async move {
+            let content = content.as_ref().map_err(Problem::internal)?;
+            let mut answer = HttpResponse::Ok();
+            answer.content_type(*media_type).insert_header((CACHE_CONTROL, "no-cache"));
+            Ok::<_, Problem>(answer.body(content.clone()))
         }));
     }
-    let settings = Config::from("/openapi.json").validator_url("none");
-    config.service(web::redirect("/docs", "/docs/"));
-    config.service(SwaggerUi::new("/docs/{_:.*}").config(settings));
+}
+
+fn unpack(name: &str) -> io::Result<Bytes> {
+    let (mut release, mut content) =
+        (ZipArchive::new(Cursor::new(SWAGGER_UI_VENDORED))?, Vec::new());
+    io::copy(&mut release.by_name(&format!("swagger-ui-5.32.6/dist/{name}"))?, &mut content)?;
+    Ok(content.into())
 }
 
 /// Serves an OpenAPI document, which is made when it is first asked for.

@@ -1,6 +1,7 @@
 //! Text fields that are checked as they are read, so a handler only sees valid ones.
 
 use chrono::{DateTime, Datelike, NaiveDate, Utc};
+use icu_normalizer::ComposingNormalizer;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -77,7 +78,9 @@ fn prose(text: &str, longest: usize, allowed: &[char]) -> Result<String, String>
 fn category(text: &str) -> Result<String, String> {
     let label = prose(text, 40, &[])?.to_lowercase();
     let is_a_letter = |it: &char| it.is_alphanumeric() && super::invisible::is_visible(*it);
-    match label.chars().filter(is_a_letter).collect::<String>().as_str() {
+    // This makes full-width and other styled letters plain.
+    let plain = ComposingNormalizer::new_nfkc().normalize(text).to_lowercase();
+    match plain.chars().filter(is_a_letter).collect::<String>().as_str() {
         "deposit" => Ok("deposit".into()),
         "latefee" => Ok("late_fee".into()),
         letters if letters.contains("deposit") => {
@@ -136,6 +139,15 @@ mod tests {
         assert_eq!(Name::try_from("  Zoë Ñ ".to_owned()).unwrap().0, "Zoë Ñ");
         assert_eq!(Description::try_from("a\r\nb\rc\n".to_owned()).unwrap().0, "a\nb\nc");
         assert_eq!(Phone::try_from("+1 (202) 555-0143".to_owned()).unwrap().0, "+12025550143");
+    }
+
+    #[test]
+    fn the_deposit_is_known_however_it_is_typed() {
+        for typed in [" Deposit", "de posit", "ＤＥＰＯＳＩＴ", "𝐃𝐞𝐩𝐨𝐬𝐢𝐭", "depo\u{ad}sit"]
+        {
+            assert_eq!(Category::try_from(typed.to_owned()).unwrap().0, "deposit");
+        }
+        assert!(Category::try_from("ｐｅｔ ｄｅｐｏｓｉｔ".to_owned()).is_err());
     }
 
     #[test]
