@@ -155,7 +155,7 @@ impl GatewayFlags {
         Ok(Context {
             paced_gateway: gateway.paced(self.gateway_rate.unwrap_or(default_rate)),
             gateway,
-            webhook_client: WebhookClient::new(self.gateway_timeout, store.is_sandbox)?,
+            webhook_client: WebhookClient::new(self.gateway_timeout, store.is_sandbox),
             db: store.db,
             clock: store.clock,
             // With an empty secret, anyone could sign.
@@ -174,7 +174,7 @@ impl JobFlags {
         let has_own_gateway = store.has_own_gateway;
         let mut cx = Context { claim_timeout: self.claim_timeout, ..self.gateway.context(store)? };
         if self.allow_private_webhooks {
-            cx.webhook_client = WebhookClient::new(self.gateway.gateway_timeout, true)?;
+            cx.webhook_client = WebhookClient::new(self.gateway.gateway_timeout, true);
         }
         let sms = self.sms_provider()?;
         pausing::check(&cx).await?;

@@ -13,17 +13,13 @@ use reqwest::{Client, ClientBuilder, Response, Url};
 )]
 pub struct NoTls(String);
 
-/// A client that says who is calling.
+/// A client that says who is calling. It follows no redirect, which could turn a `POST` into a `GET`.
 pub fn builder(timeout: Duration) -> ClientBuilder {
-    nameless_builder(timeout).user_agent(concat!("Rentonce/", env!("CARGO_PKG_VERSION")))
-}
-
-/// It follows no redirect, which could turn a `POST` into a `GET`.
-pub fn nameless_builder(timeout: Duration) -> ClientBuilder {
     // It fails only when a provider is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum exchange, but builds far faster")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder()
+        .user_agent(concat!("Rentonce/", env!("CARGO_PKG_VERSION")))
         .timeout(timeout)
         // Shorter than servers keep an idle connection, so that we do not send into a closing one.
         .pool_idle_timeout(Duration::from_secs(3))
@@ -48,30 +44,6 @@ pub fn address_in(url: &Url) -> Option<IpAddr> {
 pub fn build(builder: ClientBuilder, with_tls: bool) -> Result<Client, NoTls> {
     let builder = if with_tls { builder } else { builder.tls_certs_only([]) };
     builder.build().map_err(|error| NoTls(root_cause(&error).to_string()))
-}
-
-/// Clients for addresses that are not known yet. They use no proxy.
-#[derive(Clone)]
-pub struct Direct {
-    plain: Client,
-    tls: Result<Client, NoTls>,
-}
-
-impl Direct {
-    pub fn new(builder: impl Fn() -> ClientBuilder) -> Result<Self, NoTls> {
-        Ok(Self {
-            plain: build(builder().no_proxy(), false)?,
-            tls: build(builder().no_proxy(), true),
-        })
-    }
-
-    pub fn for_url(&self, url: &str) -> Result<&Client, NoTls> {
-        if url.starts_with("https:") {
-            self.tls.as_ref().map_err(Clone::clone)
-        } else {
-            Ok(&self.plain)
-        }
-    }
 }
 
 /// An answer's body, unless it is longer than `limit` or breaks off.

@@ -3,13 +3,13 @@
 //! A name is checked each time that it is resolved, and the connection goes to the very address
 //! that was checked. So a name cannot pass as public and then point somewhere else.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{RequestBuilder, Url};
+use reqwest::{Client, RequestBuilder, Url};
 
-use crate::http::client::{self, Direct, NoTls};
+use crate::http::client::{self, NoTls};
 use crate::rules::addresses::is_public;
 
 #[derive(Debug, thiserror::Error)]
@@ -18,18 +18,25 @@ pub struct NotPublic;
 
 #[derive(Clone)]
 pub struct WebhookClient {
-    http: Direct,
+    /// One for `http` and one for `https`. Each is made when it is first needed, because reading
+    /// the system's certificates would slow every command's start.
+    clients: Arc<[OnceLock<Result<Client, NoTls>>; 2]>,
+    timeout: Duration,
     allows_private: bool,
 }
 
 impl WebhookClient {
-    pub fn new(timeout: Duration, allows_private: bool) -> Result<Self, NoTls> {
+    pub fn new(timeout: Duration, allows_private: bool) -> Self {
+        Self { clients: Arc::default(), timeout, allows_private }
+    }
+
+    fn build(&self, with_tls: bool) -> Result<Client, NoTls> {
         // No proxy is used, since it would resolve the name itself, out of our sight.
-        let http = Direct::new(|| {
-            let builder = client::builder(timeout);
-            if allows_private { builder } else { builder.dns_resolver(Arc::new(PublicOnly)) }
-        });
-        Ok(Self { http: http?, allows_private })
+        let mut builder = client::builder(self.timeout).no_proxy();
+        if !self.allows_private {
+            builder = builder.dns_resolver(Arc::new(PublicOnly));
+        }
+        client::build(builder, with_tls)
     }
 
     /// A host that is written as an address is never resolved, so it is checked here.
@@ -42,8 +49,11 @@ impl WebhookClient {
     }
 
     pub(super) fn post(&self, url: &str) -> Result<RequestBuilder, Box<dyn std::error::Error>> {
-        self.check(&Url::parse(url)?)?;
-        Ok(self.http.for_url(url)?.post(url))
+        let url = Url::parse(url)?;
+        self.check(&url)?;
+        let with_tls = url.scheme() == "https";
+        let client = self.clients[usize::from(with_tls)].get_or_init(|| self.build(with_tls));
+        Ok(client.clone()?.post(url))
     }
 
     pub(super) fn cause_of(error: &reqwest::Error) -> String {
