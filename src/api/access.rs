@@ -1,10 +1,8 @@
 //! What a user may see. Someone else's row is a 404, the same as one that does not exist.
 
-use diesel::OptionalExtension;
-
 use crate::clock::Moment;
 use crate::db::{Connection, LeaseId, PaymentId, UserId};
-use crate::models::lease::{Lease, LockedLease, can_access, lock};
+use crate::models::lease::{Lease, LockedLease, can_access, lock_if_found};
 use crate::models::payment::Payment;
 use crate::models::user::User;
 use crate::workflows::error::{Error, Result};
@@ -31,10 +29,11 @@ pub fn lock_lease<T, E: From<Error> + From<diesel::result::Error>>(
     now: Moment,
     work: impl FnOnce(&mut LockedLease<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
-    lock(conn, id, now).optional()?.ok_or(Error::NotFound("lease"))?.run(|lease| {
+    let result = lock_if_found(conn, id, now, |lease| {
         check_lease(lease.conn, user, id)?;
         work(lease)
-    })
+    });
+    result?.ok_or_else(|| Error::NotFound("lease").into())
 }
 
 /// Like [`lock_lease`], but a lease that is void refuses the work.

@@ -26,6 +26,7 @@ mod pay;
 mod payment_list;
 mod payment_view;
 mod payments;
+pub mod probes;
 mod problems;
 mod recurring_charges;
 mod refund_view;
@@ -62,6 +63,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         events::endpoints(),
         webhook_endpoints::endpoints(),
         gateway_webhook::endpoints(),
+        probes::endpoints(),
     ];
     resources.into_iter().flatten().collect()
 }

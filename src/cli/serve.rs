@@ -4,17 +4,15 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::dev::ServiceRequest;
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpServer, rt};
-use rentonce_idempotency::{DieselStore, Idempotency, KeyPolicy};
+use rentonce_idempotency::KeyPolicy;
 
 use super::flags::ServeFlags;
 use super::open::IfNew;
 use super::output::{Failure, say};
-use crate::api::auth::Caller;
+use crate::api::probes;
 use crate::app::{self, Addon, NoAddon, Service};
-use crate::http::Problem;
 use crate::http::limits::{Admission, RateLimit};
 use crate::jobs::worker::Worker;
 use crate::workflows::allowance::Allowance;
@@ -50,7 +48,7 @@ pub struct Api {
     metrics_address: Option<SocketAddr>,
     server: actix_web::dev::ServerHandle,
     running: rt::task::JoinHandle<std::io::Result<()>>,
-    admission: Admission,
+    admission: Data<Admission>,
     stop: std::pin::Pin<Box<dyn Future<Output = ()>>>,
 }
 
@@ -64,22 +62,8 @@ impl Api {
         if flags.rate_limit > 0 {
             cx.allowance = Arc::new(Allowance::limited());
         }
-        let idempotency = |policy| {
-            let clock = cx.clock.clone();
-            Idempotency::builder(DieselStore::from_pool(cx.db.clone()), find_user)
-                .key_policy(policy)
-                .claim_timeout(flags.jobs.claim_timeout)
-                .retention(flags.jobs.retention.key_retention)
-                .clock(move || clock.now().utc().into())
-                .on_refusal(Problem::from)
-                // Every handler writes through `Attempt`, or is safe to run again.
-                .rerun_failed_handlers(true)
-                // The worker prunes, by the same clock as its other jobs.
-                .prune_by_itself(false)
-                // Each of our connections has these limits already.
-                .transaction_timeout(None)
-                .build()
-        };
+        let idempotency =
+            |policy| app::idempotency(&cx, policy, flags.jobs.retention.key_retention);
         let service = Service {
             idempotency: idempotency(KeyPolicy::Optional),
             idempotency_for_posts: idempotency(if flags.require_key.unwrap_or(true) {
@@ -92,8 +76,8 @@ impl Api {
                 ..cx.clone()
             }),
             cx: Data::new(cx),
-            rate_limit: Arc::new(RateLimit::per_second(flags.rate_limit)),
-            admission: Admission::new(flags.max_requests),
+            rate_limit: Data::new(RateLimit::per_second(flags.rate_limit)),
+            admission: Data::new(Admission::new(flags.max_requests)),
             cors_origins: flags.cors_origin.clone(),
             addon: addon.clone(),
         };
@@ -149,15 +133,11 @@ impl Api {
     }
 }
 
-async fn find_user(request: &mut ServiceRequest) -> actix_web::Result<String> {
-    Ok(request.extract::<Caller>().await?.id.to_string())
-}
-
 fn start_metrics(listen: &str, cx: Data<Context>) -> Result<SocketAddr, Failure> {
     let listener = bind(listen, "--metrics-listen")?;
     let address = listener.local_addr()?;
     let app =
-        move || App::new().app_data(cx.clone()).route("/metrics", web::get().to(app::metrics));
+        move || App::new().app_data(cx.clone()).route("/metrics", web::get().to(probes::metrics));
     rt::spawn(HttpServer::new(app).workers(1).disable_signals().listen(listener)?.run());
     Ok(address)
 }

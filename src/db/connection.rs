@@ -133,7 +133,9 @@ impl Connection {
     }
 }
 
-/// Evaluates an expression with the backend's own connection, for what the enum cannot do.
+/// Evaluates an expression with the backend's own connection, for what the enum cannot do. A
+/// payment's statements use it too, because the enum writes out a statement's text several times
+/// for each run.
 macro_rules! on_backend {
     ($conn:expr, |$inner:ident| $body:expr) => {
         match $conn {

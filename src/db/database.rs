@@ -3,17 +3,18 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use diesel::Connection as _;
 use diesel::result::Error;
-use tokio::sync::Semaphore;
+use diesel::{Connection as _, QueryResult};
+use rentonce_idempotency::diesel::Purpose;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::spawn_blocking;
 
 use super::address::{file_of, is_postgres, without_password};
 use super::connection::Connection;
 use super::errors::{Cause, unavailable};
 use super::file::BooksFile;
-use super::queue::{LONGEST_WAIT, Queue};
-use super::worker::Duty;
+use super::pool::{LONGEST_WAIT, Pool};
+use super::thread::{Duty, Work};
 use super::{migrations, server};
 
 /// A pool of connections to SQLite or PostgreSQL. Clones share the pool.
@@ -25,10 +26,10 @@ use super::{migrations, server};
 /// When no connection comes within two seconds, the work is not run, and the client gets 503.
 #[derive(Clone)]
 pub struct Database {
-    pool: Queue,
+    pool: Pool,
     /// SQLite has one writer at a time. So its writes queue here, in order, and not in SQLite's
     /// busy loop. Those that wait together share a commit.
-    writer: Option<Queue>,
+    writer: Option<Pool>,
     /// If there is one, each read waits for one of its permits first.
     share: Option<Arc<Semaphore>>,
     pub(super) file: Option<Arc<BooksFile>>,
@@ -54,8 +55,8 @@ impl Database {
     /// A database that is neither checked nor migrated, for scratch work.
     pub(crate) fn bare(url: &str, pool_size: usize) -> Result<Self, Cause> {
         let writer =
-            (!is_postgres(url)).then(|| Queue::start(url, 1, Duty::SqliteWriter)).transpose()?;
-        let pool = Queue::start(url, pool_size, Duty::Any)?;
+            (!is_postgres(url)).then(|| Pool::start(url, 1, Duty::SqliteWriter)).transpose()?;
+        let pool = Pool::start(url, pool_size, Duty::Any)?;
         Ok(Self { pool, writer, share: None, file: None, epoch: Arc::default() })
     }
 
@@ -72,15 +73,7 @@ impl Database {
         T: Send + 'static,
         E: From<Error> + Send + 'static,
     {
-        let _permit = match &self.share {
-            Some(share) => {
-                let permit = tokio::time::timeout(LONGEST_WAIT, share.acquire()).await;
-                Some(permit.map_err(|_| unavailable(&"too many reads are waiting"))?)
-            }
-            None => None,
-        };
-        self.check_file()?;
-        self.pool.run(work).await
+        self.run(Purpose::Read, work).await
     }
 
     /// Runs `work` in one durable transaction, which commits if it returns `Ok`.
@@ -106,8 +99,37 @@ impl Database {
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
-        self.check_file()?;
-        self.writer.as_ref().unwrap_or(&self.pool).run(work).await
+        self.run(Purpose::Write, work).await
+    }
+
+    pub(super) async fn run<T: Send + 'static, E: From<Error> + Send + 'static>(
+        &self,
+        purpose: Purpose,
+        work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
+        let (keep, mut kept) = oneshot::channel();
+        let work = Box::new(move |conn: &mut Connection| {
+            let result = work(conn);
+            let succeeded = result.is_ok();
+            drop(keep.send(result));
+            succeeded
+        });
+        self.hand_to_pool(purpose, work).await?;
+        kept.try_recv().map_err(|error| unavailable(&error))?
+    }
+
+    /// This part is not generic, so it is compiled once and not for each query.
+    async fn hand_to_pool(&self, purpose: Purpose, work: Work) -> QueryResult<()> {
+        let _permit = match self.share.as_ref().filter(|_| purpose == Purpose::Read) {
+            Some(share) => {
+                let permit = tokio::time::timeout(LONGEST_WAIT, share.acquire()).await;
+                Some(permit.map_err(|_| unavailable(&"too many reads are waiting"))?)
+            }
+            None => None,
+        };
+        self.file.as_ref().map_or(Ok(()), |file| file.check_in_place())?;
+        let writer = self.writer.as_ref().filter(|_| purpose == Purpose::Write);
+        writer.unwrap_or(&self.pool).run(work).await
     }
 
     /// A count that rises whenever a connection is found broken, as after a restart of the server.
@@ -126,10 +148,6 @@ impl Database {
     /// The same database, with reads that take at most this many connections between them.
     pub(crate) fn with_share(&self, connections: usize) -> Self {
         Self { share: Some(Arc::new(Semaphore::new(connections))), ..self.clone() }
-    }
-
-    fn check_file(&self) -> Result<(), Error> {
-        self.file.as_ref().map_or(Ok(()), |file| file.check_in_place())
     }
 }
 

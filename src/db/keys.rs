@@ -32,9 +32,6 @@ impl DieselConnection for Connection {
 
 impl DieselPool<Connection> for Database {
     fn run(&self, purpose: Purpose, job: Job<Connection>) -> BoxFuture<'_, QueryResult<()>> {
-        match purpose {
-            Purpose::Read => Box::pin(self.read(job)),
-            Purpose::Write => Box::pin(self.execute(job)),
-        }
+        Box::pin(self.run(purpose, job))
     }
 }

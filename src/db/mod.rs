@@ -2,6 +2,7 @@
 
 mod address;
 pub mod backup;
+mod checkpoint;
 mod columns;
 mod connection;
 mod database;
@@ -11,12 +12,13 @@ mod file;
 mod keys;
 mod migrations;
 mod place;
-mod queue;
+mod pool;
+mod replacement;
 #[allow(clippy::wildcard_imports, reason = "it is how the Diesel CLI writes a schema")]
 pub mod schema;
 mod server;
+mod thread;
 mod update;
-mod worker;
 
 pub use address::file_of;
 pub use columns::{AccountId, EntryId, LeaseId, MaintenanceId, MessageId, PaymentId};

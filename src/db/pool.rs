@@ -1,4 +1,4 @@
-//! The queue that a set of workers share.
+//! A pool of threads that each own a connection, and take jobs from one queue.
 //!
 //! A pool that lends connections out would do the same job. But each of its connections would sit
 //! idle while the next borrower and then a thread are woken, and here a thread goes straight on.
@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use diesel::result::Error;
+use diesel::QueryResult;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::connection::Connection;
 use super::errors::unavailable;
-use super::worker::{Duty, Job, Worker};
+use super::thread::{Duty, Job, PoolThread, Work};
 use crate::metrics::METRICS;
 
 /// How long work waits for a connection. Past this the database is overloaded or down, and a
@@ -25,9 +25,9 @@ pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// A group of writes takes no more jobs after this long, so that its first is not kept waiting.
 const LONGEST_GROUP: Duration = Duration::from_millis(10);
 
-/// The workers' threads end when the last clone is dropped.
+/// The threads end when the last clone is dropped.
 #[derive(Clone)]
-pub struct Queue {
+pub struct Pool {
     sender: mpsc::Sender<Queued>,
     lost: Arc<AtomicU64>,
 }
@@ -35,7 +35,7 @@ pub struct Queue {
 struct Queued {
     job: Job,
     since: Instant,
-    /// Whoever sets this first decides: a worker to run the job, or the caller to give up.
+    /// Whoever sets this first decides: a thread to run the job, or the caller to give up.
     decided: Arc<AtomicBool>,
 }
 
@@ -46,16 +46,16 @@ impl Queued {
     }
 }
 
-impl Queue {
-    pub fn start(url: &str, workers: usize, duty: Duty) -> std::io::Result<Self> {
+impl Pool {
+    pub fn start(url: &str, threads: usize, duty: Duty) -> std::io::Result<Self> {
         let ((sender, queued), lost) = (mpsc::channel::<Queued>(), Arc::<AtomicU64>::default());
         let queued = Arc::new(Mutex::new(queued));
-        for _ in 0..workers {
-            let (mut worker, queued) = (Worker::new(url, duty, lost.clone()), queued.clone());
+        for _ in 0..threads {
+            let (mut thread, queued) = (PoolThread::new(url, duty, lost.clone()), queued.clone());
             std::thread::Builder::new().name("database".into()).spawn(move || {
                 let coming = std::iter::from_fn(|| queued.lock().ok()?.recv().ok());
                 for first in coming.filter_map(Queued::take) {
-                    worker.run(first, waiting(&queued));
+                    thread.run(first, waiting(&queued));
                 }
             })?;
         }
@@ -70,19 +70,14 @@ impl Queue {
         self.lost.fetch_add(1, SeqCst);
     }
 
-    pub async fn run<T: Send + 'static, E: From<Error> + Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Connection) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, E> {
+    /// Returns once the work has run and, if it shared a commit, that commit is durable.
+    pub async fn run(&self, work: Work) -> QueryResult<()> {
         let (span, runtime) = (tracing::Span::current(), Handle::current());
-        let ((keep, mut kept), (done, mut end)) = (oneshot::channel(), oneshot::channel());
         let work = Box::new(move |conn: &mut Connection| {
             let _context = (runtime.enter(), span.enter());
-            let result = work(conn);
-            let succeeded = result.is_ok();
-            drop(keep.send(result));
-            succeeded
+            work(conn)
         });
+        let (done, mut end) = oneshot::channel();
         let (job, decided) = (Job { work, done }, Arc::<AtomicBool>::default());
         let queued = Queued { job, since: Instant::now(), decided: decided.clone() };
         self.sender.send(queued).map_err(|error| unavailable(&error))?;
@@ -90,10 +85,9 @@ impl Queue {
         let end = match tokio::time::timeout(LONGEST_WAIT, &mut end).await {
             Ok(end) => end,
             Err(_) if decided.swap(true, SeqCst) => end.await,
-            Err(_) => return Err(unavailable(&"every connection is busy").into()),
+            Err(_) => return Err(unavailable(&"every connection is busy")),
         };
-        end.map_err(|error| unavailable(&error))?.unwrap_or_else(|panic| resume_unwind(panic))?;
-        kept.try_recv().map_err(|error| unavailable(&error))?
+        end.map_err(|error| unavailable(&error))?.unwrap_or_else(|panic| resume_unwind(panic))
     }
 }
 
@@ -117,17 +111,17 @@ mod tests {
     async fn work_that_waits_too_long_never_runs_and_work_that_has_begun_ends() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("db");
-        let writer = Queue::start(&file.to_string_lossy(), 1, Duty::SqliteWriter).unwrap();
+        let writer = Pool::start(&file.to_string_lossy(), 1, Duty::SqliteWriter).unwrap();
         let ((open, gate), (note, ran)) = (mpsc::channel(), mpsc::channel());
-        let slow = writer.run(move |_| Ok::<_, Error>(gate.recv().is_ok()));
+        let slow = writer.run(Box::new(move |_| gate.recv().is_ok()));
         let late = async {
-            let result = writer.run(move |_| Ok::<_, Error>(note.send(()))).await;
+            let result = writer.run(Box::new(move |_| note.send(()).is_ok())).await;
             open.send(()).unwrap();
             result
         };
         let (slow, late) = tokio::join!(biased; slow, late);
-        assert_eq!(slow, Ok(true));
-        assert!(matches!(late, Err(Error::DatabaseError(..))));
+        assert_eq!(slow, Ok(()));
+        assert!(matches!(late, Err(diesel::result::Error::DatabaseError(..))));
         assert!(ran.recv().is_err());
     }
 }

@@ -19,9 +19,11 @@ use super::errors::{Cause, unavailable};
 /// A connection idle for this long is replaced: a firewall may have dropped it in silence.
 const LONGEST_IDLE: Duration = Duration::from_mins(5);
 
+/// It returns whether it succeeded. If not, the connection may be broken.
+pub type Work = Box<dyn FnOnce(&mut Connection) -> bool + Send>;
+
 pub struct Job {
-    /// It returns whether it succeeded. If not, the connection may be broken.
-    pub work: Box<dyn FnOnce(&mut Connection) -> bool + Send>,
+    pub work: Work,
     pub done: Done,
 }
 
@@ -35,11 +37,11 @@ pub enum Duty {
     SqliteWriter,
 }
 
-pub struct Worker {
+pub struct PoolThread {
     url: String,
     duty: Duty,
     idle: Option<Idle>,
-    /// How often the workers have found a connection broken, or could not make one.
+    /// How often the threads have found a connection broken, or could not make one.
     lost: Arc<AtomicU64>,
 }
 
@@ -49,7 +51,7 @@ struct Idle {
     lost_before: u64,
 }
 
-impl Worker {
+impl PoolThread {
     pub fn new(url: &str, duty: Duty, lost: Arc<AtomicU64>) -> Self {
         Self { url: url.to_owned(), duty, idle: None, lost }
     }
@@ -154,7 +156,8 @@ mod tests {
             jobs.push(Job { work: Box::new(work), done });
             end
         });
-        Worker::new(&url, Duty::SqliteWriter, Arc::default()).run(jobs.remove(0), jobs.into_iter());
+        PoolThread::new(&url, Duty::SqliteWriter, Arc::default())
+            .run(jobs.remove(0), jobs.into_iter());
         let told = ends.map(|mut end| match end.try_recv() {
             Ok(Ok(Ok(()))) => "stands",
             Ok(Ok(Err(error))) if crate::db::is_away_or_busy(&error) => "try again",

@@ -4,11 +4,13 @@
 //! trip. So the statements on a payment's path use this one.
 
 use diesel::backend::Backend;
+use diesel::pg::Pg;
 use diesel::query_builder::{AsChangeset, AstPass, QueryFragment, QueryId};
 use diesel::sql_types::BoolOrNullableBool;
-use diesel::{AppearsOnTable, QueryResult, RunQueryDsl, Table};
+use diesel::sqlite::Sqlite;
+use diesel::{AppearsOnTable, Connection as _, QueryResult, Table};
 
-use super::connection::Connection;
+use super::connection::{Connection, on_backend};
 
 pub struct Update<T, Filter, Changes> {
     table: T,
@@ -50,4 +52,11 @@ impl<T, Filter, Changes> QueryId for Update<T, Filter, Changes> {
     const HAS_STATIC_QUERY_ID: bool = false;
 }
 
-impl<T, Filter, Changes> RunQueryDsl<Connection> for Update<T, Filter, Changes> {}
+impl<T, Filter, Changes> Update<T, Filter, Changes>
+where
+    Self: QueryFragment<Pg> + QueryFragment<Sqlite>,
+{
+    pub fn execute(self, conn: &mut Connection) -> QueryResult<usize> {
+        on_backend!(conn, |conn| conn.execute_returning_count(&self))
+    }
+}

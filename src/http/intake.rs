@@ -9,9 +9,9 @@ use std::time::Duration;
 use actix_web::body::{BodySize, BoxBody, MessageBody};
 use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
 use actix_web::http::header::CONTENT_ENCODING;
-use actix_web::http::{Method, StatusCode};
+use actix_web::http::{ConnectionType, Method, StatusCode};
 use actix_web::middleware::Next;
-use actix_web::web::{Bytes, BytesMut};
+use actix_web::web::{Bytes, BytesMut, Data};
 use actix_web::{Error, HttpMessage};
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
@@ -46,7 +46,13 @@ pub async fn hold(
     }
     let unread = Unread(Rc::new(Cell::new(Some(request.take_payload()))));
     request.extensions_mut().insert(unread.clone());
-    let response = next.call(request).await?;
+    let offers_upgrade = request.head().connection_type() == ConnectionType::Upgrade;
+    let mut response = next.call(request).await?;
+    // Java's `HttpClient` offers to switch protocols, and Actix then closes the connection. Unless
+    // the answer says so, the client sends its next request into a closed socket.
+    if offers_upgrade {
+        response.response_mut().head_mut().set_connection_type(ConnectionType::Close);
+    }
     Ok(response.map_body(|_, body| BoxBody::new(Holding { body, _unread: unread })))
 }
 
@@ -71,9 +77,20 @@ impl MessageBody for Holding {
     }
 }
 
-/// Reads the whole body, and leaves it in the request for the handler. While it waits for the
-/// client, the request gives up its place among the running ones.
-pub async fn take_in(request: &mut ServiceRequest, admission: &Admission) -> Result<(), Problem> {
+/// A layer that reads the whole body, and leaves it in the request for the handler.
+pub async fn take_in(
+    admission: Data<Admission>,
+    mut request: ServiceRequest,
+    next: Next<BoxBody>,
+) -> Result<ServiceResponse, Error> {
+    match read_into(&mut request, &admission).await {
+        Ok(()) => next.call(request).await,
+        Err(refusal) => Ok(request.error_response(refusal)),
+    }
+}
+
+/// While it waits for the client, the request gives up its place among the running ones.
+async fn read_into(request: &mut ServiceRequest, admission: &Admission) -> Result<(), Problem> {
     let encoding = request.headers().get(CONTENT_ENCODING);
     if encoding.is_some_and(|encoding| !encoding.as_bytes().eq_ignore_ascii_case(b"identity")) {
         let detail = "Send the body as it is, with no Content-Encoding.";

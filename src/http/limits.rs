@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use actix_web::body::BoxBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::middleware::Next;
+use actix_web::web::Data;
 use actix_web::{Error, HttpMessage};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -18,7 +19,6 @@ use crate::db::UserId;
 pub(super) type Permit = OwnedSemaphorePermit;
 
 /// A fixed number of permits for running requests. There is no queue for them.
-#[derive(Clone)]
 pub struct Admission {
     permits: Arc<Semaphore>,
     count: u32,
@@ -27,21 +27,6 @@ pub struct Admission {
 impl Admission {
     pub fn new(count: u32) -> Self {
         Self { permits: Arc::new(Semaphore::new(count as usize)), count }
-    }
-
-    pub async fn admit(
-        self,
-        request: ServiceRequest,
-        next: Next<BoxBody>,
-    ) -> Result<ServiceResponse, Error> {
-        // A busy process is still alive, and must not be restarted for being busy.
-        if request.path() == "/healthz" {
-            return next.call(request).await;
-        }
-        match self.seat(&request) {
-            Ok(()) => next.call(request).await,
-            Err(problem) => Ok(request.error_response(problem)),
-        }
     }
 
     /// Kept in the request, the permit stays taken while a handler outlives its client.
@@ -57,6 +42,21 @@ impl Admission {
         let _all = self.permits.acquire_many(self.count).await;
         self.permits.close();
     }
+}
+
+/// A layer that refuses a request when every permit is taken.
+pub async fn admit(
+    admission: Data<Admission>,
+    request: ServiceRequest,
+    next: Next<BoxBody>,
+) -> Result<ServiceResponse, Error> {
+    // A busy process is still alive, and must not be restarted for being busy.
+    if request.path() != "/healthz"
+        && let Err(problem) = admission.seat(&request)
+    {
+        return Ok(request.error_response(problem));
+    }
+    next.call(request).await
 }
 
 /// So many of one user's requests can be open at once, which leaves most permits for the others.

@@ -15,7 +15,6 @@ mod page;
 mod phone;
 mod problem;
 mod text;
-pub mod upgrade;
 mod url;
 pub mod watch;
 

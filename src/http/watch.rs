@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::answer::copy_body;
 use super::problem::Problem;
 use crate::metrics::METRICS;
-use rentonce_idempotency::REPLAYED;
+use rentonce_idempotency::{Outcome, REPLAYED};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
@@ -79,4 +79,14 @@ async fn with_link(response: ServiceResponse) -> Result<ServiceResponse, Error> 
     let code = problem.get("code").and_then(Value::as_str).unwrap_or_default();
     problem.insert("type".into(), Problem::link_to(code).into());
     Ok(response.map_body(|_, _| BoxBody::new(Value::Object(problem).to_string())))
+}
+
+/// Counts what the middleware did with a request.
+pub async fn count_outcome(
+    request: ServiceRequest,
+    next: Next<BoxBody>,
+) -> Result<ServiceResponse, Error> {
+    let response = next.call(request).await?;
+    METRICS.idempotency.get_or_create(&[("outcome", Outcome::of(&response).as_str())]).inc();
+    Ok(response)
 }

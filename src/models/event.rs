@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use crate::clock::{DAY, Moment};
 use crate::db::schema::{accounts, events};
-use crate::db::{AccountId, Backend, Connection, EventId};
+use crate::db::{AccountId, Backend, Connection, EventId, on_backend};
 
 pub const RETENTION: Duration = DAY.saturating_mul(30);
 
@@ -57,7 +57,8 @@ impl NewEvent {
     }
 
     pub fn insert(&self, conn: &mut Connection) -> QueryResult<()> {
-        diesel::insert_into(events::table).values(self).execute(conn).map(drop)
+        let insert = diesel::insert_into(events::table).values(self);
+        on_backend!(conn, |conn| insert.execute(conn)).map(drop)
     }
 }
 

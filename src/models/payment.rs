@@ -8,7 +8,8 @@ use super::lease::{Lease, LockedLease};
 use crate::clock::Moment;
 use crate::db::schema::payments;
 use crate::db::{
-    AccountId, Backend, Connection, EntryId, LeaseId, PaymentId, UserId, text_enum, update,
+    AccountId, Backend, Connection, EntryId, LeaseId, PaymentId, UserId, on_backend, text_enum,
+    update,
 };
 use crate::gateway::{Intent, NOT_THE_PAYERS_FAULT};
 use crate::rules::money::Currency;
@@ -145,13 +146,15 @@ impl Payment {
     }
 
     pub fn get(conn: &mut Connection, id: PaymentId) -> QueryResult<Option<Self>> {
-        payments::table.find(id).select(Self::as_select()).first(conn).optional()
+        let row = payments::table.find(id);
+        on_backend!(conn, |conn| row.select(Self::as_select()).first(conn)).optional()
     }
 
     /// Inserts a pending payment. Its amount stops being payable at once, so that a roommate
     /// who comes next cannot pay the same debt.
     pub fn insert(&self, lease: &mut LockedLease<'_>) -> QueryResult<()> {
-        diesel::insert_into(payments::table).values(self).execute(lease.conn)?;
+        let insert = diesel::insert_into(payments::table).values(self);
+        on_backend!(lease.conn, |conn| insert.execute(conn))?;
         lease.pending += self.amount;
         lease.add_event("payment.created", &self.event_data());
         Ok(())
@@ -164,8 +167,8 @@ impl Payment {
         id: PaymentId,
         work: impl FnOnce(&mut LockedLease<'_>, &mut Self) -> Result<T, E>,
     ) -> Result<(Self, T), E> {
-        let row = payments::table.find(id).filter(payments::lease_id.eq(lease.id));
-        let before = row.select(Self::as_select()).first(lease.conn)?;
+        let found = Self::get(lease.conn, id)?.filter(|payment| payment.lease_id == lease.id);
+        let before = found.ok_or(diesel::NotFound)?;
         let mut payment = before.clone();
         let result = work(lease, &mut payment)?;
         if payment != before {

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::user::User;
 use crate::clock::Moment;
 use crate::db::schema::{tokens, users};
-use crate::db::{AccountId, Backend, Connection, TokenId, UserId};
+use crate::db::{AccountId, Backend, Connection, TokenId, UserId, on_backend};
 
 #[derive(Queryable, Selectable, Insertable)]
 #[diesel(table_name = tokens, check_for_backend(Backend))]
@@ -59,7 +59,7 @@ pub fn owner(conn: &mut Connection, secret: &str, now: Moment) -> QueryResult<Op
     let live = tokens::hash.eq(hash(secret)).and(tokens::revoked_at.is_null());
     let live = live.and(tokens::expires_at.is_null().or(tokens::expires_at.gt(now)));
     let token = tokens::table.filter(live).inner_join(users::table).filter(users::active);
-    token.select(User::as_select()).first(conn).optional()
+    on_backend!(conn, |conn| token.select(User::as_select()).first(conn)).optional()
 }
 
 pub fn revoke(conn: &mut Connection, id: TokenId, now: Moment) -> QueryResult<()> {

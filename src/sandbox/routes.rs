@@ -44,7 +44,7 @@ pub fn endpoints() -> Vec<Endpoint> {
             .summary("Count the debits that the gateway has tried")
             .answers_with(200, json!({ "application/json": { "schema": integer } })),
     ];
-    let mut endpoints = crate::app::endpoints();
+    let mut endpoints = crate::api::endpoints();
     endpoints.extend([
         Endpoint::new(Method::POST, "/sandbox/scenarios", Anyone, create)
             .summary("Make an account in which two roommates owe rent")

@@ -122,32 +122,48 @@ fn set_status(
     (payment.decline_code, payment.settled_at) = (decline_code, (!next.is_open()).then_some(now));
     payment.follow_up().restart(now);
 
-    let code = payment.decline_code.as_deref().unwrap_or_default();
-    let (occasion, (news, advice)) = match next {
-        Succeeded => ("receipt", ("was received. Thank you", "")),
-        Failed => (DECLINED, declines::news_for_payer(code, payment.return_url.is_some())),
-        _ => return Ok(()),
-    };
-    if next == Succeeded {
-        post_payment(lease, payment)?;
-    } else if payment.origin != Origin::Autopay {
-        // Autopay may have counted on it.
-        autopay::revisit(lease, payment.paid_on)?;
-    }
     // A payment on its way has counted already. So only a failure, or money that nobody had counted
     // on, can change whether an earlier day's rent was late.
     let is_a_surprise = next == Failed || previous == Failed || payment.origin == Origin::Offline;
-    if is_a_surprise && payment.due_on.unwrap_or(payment.paid_on) < lease.today() {
+    let is_for_an_earlier_day = payment.due_on.unwrap_or(payment.paid_on) < lease.today();
+    if matches!(next, Succeeded | Failed) && is_a_surprise && is_for_an_earlier_day {
         lease.judge_fees_by(now);
     }
-    if payment.origin != Origin::Offline || payment.paid_on + OLDEST_WITH_RECEIPT >= lease.today() {
-        let autopay_tries_again = payment.origin == Origin::Autopay && !payment.was_declined();
-        let advice = if lease.payable() > 0 && !autopay_tries_again { advice } else { "" };
-        let amount = payment.currency.display(payment.amount);
-        let body = format!("Your payment of {amount} for {} {news}.{advice}", lease.unit);
-        notify::text_payer(lease, payment, occasion, &body)?;
+    match next {
+        Succeeded => {
+            post_payment(lease, payment)?;
+            tell_payer(lease, payment, "receipt", "was received. Thank you.")
+        }
+        Failed => follow_failure(lease, payment),
+        _ => Ok(()),
     }
+}
+
+fn follow_failure(lease: &mut LockedLease<'_>, payment: &Payment) -> QueryResult<()> {
+    if payment.origin != Origin::Autopay {
+        // Autopay may have counted on it.
+        autopay::revisit(lease, payment.paid_on)?;
+    }
+    let code = payment.decline_code.as_deref().unwrap_or_default();
+    let (news, advice) = declines::news_for_payer(code, payment.return_url.is_some());
+    let autopay_tries_again = payment.origin == Origin::Autopay && !payment.was_declined();
+    let advice = if lease.payable() > 0 && !autopay_tries_again { advice } else { "" };
+    tell_payer(lease, payment, DECLINED, &format!("{news}.{advice}"))?;
     autopay_stop::end_method(lease, payment, declines::ends_autopay(code))
+}
+
+fn tell_payer(
+    lease: &mut LockedLease<'_>,
+    payment: &Payment,
+    occasion: &str,
+    news: &str,
+) -> QueryResult<()> {
+    if payment.origin == Origin::Offline && payment.paid_on + OLDEST_WITH_RECEIPT < lease.today() {
+        return Ok(());
+    }
+    let amount = payment.currency.display(payment.amount);
+    let body = format!("Your payment of {amount} for {} {news}", lease.unit);
+    notify::text_payer(lease, payment, occasion, &body)
 }
 
 fn post_payment(lease: &mut LockedLease<'_>, payment: &Payment) -> QueryResult<()> {

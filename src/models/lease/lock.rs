@@ -35,29 +35,27 @@ pub fn with_lock<T, E: From<diesel::result::Error>>(
     now: Moment,
     work: impl FnOnce(&mut LockedLease<'_>) -> Result<T, E>,
 ) -> Result<T, E> {
-    lock(conn, id, now)?.run(work)
+    lock_if_found(conn, id, now, work)?.ok_or_else(|| diesel::NotFound.into())
 }
 
-/// Takes a lease's lock. It fails with `NotFound` if there is no such lease.
-pub fn lock(conn: &mut Connection, id: LeaseId, now: Moment) -> QueryResult<Lock<'_>> {
-    let row = lock_row!(&mut *conn, leases::table.find(id))?;
-    Ok(Lock(LockedLease { conn, now, row, events: Vec::new(), texts: Vec::new() }))
+/// The only way to a [`LockedLease`], so that no change of one goes unsaved. With no such lease, it
+/// returns `None`.
+pub fn lock_if_found<T, E: From<diesel::result::Error>>(
+    conn: &mut Connection,
+    id: LeaseId,
+    now: Moment,
+    work: impl FnOnce(&mut LockedLease<'_>) -> Result<T, E>,
+) -> Result<Option<T>, E> {
+    let Some(row) = lock_row(conn, id)? else { return Ok(None) };
+    let before = row.clone();
+    let mut lease = LockedLease { conn, now, row, events: Vec::new(), texts: Vec::new() };
+    let result = work(&mut lease)?;
+    lease.save(before)?;
+    Ok(Some(result))
 }
 
-/// The only way to a [`LockedLease`], so that no change of one goes unsaved.
-pub struct Lock<'a>(LockedLease<'a>);
-
-impl Lock<'_> {
-    pub fn run<T, E: From<diesel::result::Error>>(
-        self,
-        work: impl FnOnce(&mut LockedLease<'_>) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let Self(mut lease) = self;
-        let before = lease.row.clone();
-        let result = work(&mut lease)?;
-        lease.save(before)?;
-        Ok(result)
-    }
+fn lock_row(conn: &mut Connection, id: LeaseId) -> QueryResult<Option<Lease>> {
+    lock_row!(conn, leases::table.find(id)).optional()
 }
 
 impl LockedLease<'_> {

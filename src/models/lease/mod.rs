@@ -4,6 +4,6 @@ mod lock;
 mod queries;
 mod row;
 
-pub use lock::{LockedLease, lock, with_lock};
+pub use lock::{LockedLease, lock_if_found, with_lock};
 pub use queries::*;
 pub use row::Lease;

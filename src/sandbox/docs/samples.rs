@@ -38,6 +38,9 @@ const SAMPLES: &[(&str, &str)] = &[
 /// A payment that waits for 3-D Secure.
 const WAITING: &str = "waiting_payment";
 
+/// The samples that wait for a manager.
+const FLAGGED: [&str; 2] = [flagged::PAYMENT, flagged::REFUND];
+
 const AUTOPAY: &str = "/api/leases/{id}/autopay";
 /// The fact that holds each sample's `Location`, by its name.
 const FACT: &str = "samples";
@@ -62,7 +65,7 @@ pub async fn provide(
 
     let [_, tenant, roommate] = DEMO_TOKENS;
     for (name, token) in [("tenant", tenant), ("roommate", roommate)] {
-        if let Some(id) = api.usable_id("/api/me", token, false).await {
+        if let Some(id) = api.usable_id(name, "/api/me", token).await {
             values.set(name, &id);
         }
     }
@@ -70,18 +73,17 @@ pub async fn provide(
     let mut lease_is_new = false;
     for &(name, path) in SAMPLES {
         let Some(token) = token_for(&document["paths"][path]["post"]) else { continue };
-        let is_flagged = [flagged::PAYMENT, flagged::REFUND].contains(&name);
         let mut id = match locations.get(name) {
-            Some(location) if !lease_is_new => api.usable_id(location, token, is_flagged).await,
+            Some(location) if !lease_is_new => api.usable_id(name, location, token).await,
             _ => None,
         };
         let made = match id {
             Some(_) => None,
-            None if is_flagged => flagged::make(&sandbox.cx, name, values).await,
+            None if FLAGGED.contains(&name) => flagged::make(&sandbox.cx, name, values).await,
             None => api.make(name, path, token, values).await,
         };
         if let Some(location) = made {
-            id = api.usable_id(&location, token, is_flagged).await;
+            id = api.usable_id(name, &location, token).await;
             locations.insert(name.into(), location);
             lease_is_new |= name == "lease";
         }
@@ -110,9 +112,9 @@ struct OwnApi<'a> {
 
 impl OwnApi<'_> {
     /// The id of a record, unless it is gone or an example has used it up.
-    async fn usable_id(&self, location: &str, token: &str, flagged: bool) -> Option<String> {
+    async fn usable_id(&self, name: &str, location: &str, token: &str) -> Option<String> {
         let record = self.read(location, token).await?;
-        let is_resolved = flagged && record["needs_review"] == false;
+        let is_resolved = FLAGGED.contains(&name) && record["needs_review"] == false;
         let has_ended =
             ["closed_at", "revoked_at", "voided_at"].iter().any(|it| record[it].is_string());
         let is_refunded = record["refunded"].as_i64() > record["amount"].as_i64().map(|it| it / 2);
