@@ -13,6 +13,8 @@ import schemathesis
 from checking import EXAMPLES, check, findings, free_address, side_by_side
 from conftest import ROOT
 
+pytestmark = pytest.mark.cargo
+
 CLIENTS = ROOT / "clients"
 LIBRARIES = {
     "axios": ["node", CLIENTS / "libraries" / "axios.mjs"],

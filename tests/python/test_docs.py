@@ -19,6 +19,8 @@ from pages import (
     source_of,
 )
 
+pytestmark = pytest.mark.cargo
+
 README = ROOT / "README.md"
 CHECKS = ROOT / "crates" / "rentonce-check" / "README.md"
 PAGES = [README, CHECKS, *sorted((ROOT / "docs").rglob("*.md"))]

@@ -5,8 +5,11 @@ import subprocess
 from pathlib import Path
 
 import pexpect
+import pytest
 
 from conftest import BUILD_PATIENCE, ROOT, environment, wait_until
+
+pytestmark = pytest.mark.cargo
 
 PROMPT = "your turn> "
 CTRL_C = "\x03"

@@ -227,10 +227,13 @@ def test_the_command_that_the_sandbox_prints_pays_once_as_the_readme_says(start)
     assert requests.get(sandbox.url + "/docs", timeout=PATIENCE).ok
 
 
+@pytest.mark.cargo
 def test_the_install_command_gives_a_service_with_no_sandbox(tmp_path):
     [command] = TASKS["Install"]
     # The project's own folder and profile have most of the dependencies built already.
     flags = ["--quiet", "--debug", "--root", tmp_path, "--target-dir", ROOT / "target"]
+    # scripts/check-postgres-tls then reuses this build.
+    flags += ["--features", "postgres-tls"]
     try:
         subprocess.check_call([*shlex.split(command), *flags], cwd=ROOT, timeout=BUILD_PATIENCE)
     finally:

@@ -6,6 +6,8 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 from conftest import BUILD_PATIENCE, ROOT
 from pages import (
     CHAPTERS,
@@ -16,6 +18,8 @@ from pages import (
     session,
     source_of,
 )
+
+pytestmark = pytest.mark.cargo
 
 SKELETON, SOLUTION = ROOT / "examples" / "workshop", ROOT / "examples" / "workshop_solution"
 GATEWAY_SKELETON = SKELETON.with_name("gateway_workshop")
