@@ -74,6 +74,19 @@ fn with_no_fault_each_side_sees_what_it_would_without_the_proxy() {
 }
 
 #[test]
+fn a_slow_upload_is_passed_on_whole() {
+    let (url, seen) = upstream(OK);
+    let (process, _) = proxy(&url, &[]);
+    let mut socket = TcpStream::connect(&process.url["http://".len()..]).unwrap();
+    socket.write_all(b"POST /files HTTP/1.1\r\nhost: x\r\ncontent-length: 4\r\n\r\nab").unwrap();
+    // Longer than our own API waits for a body.
+    std::thread::sleep(std::time::Duration::from_secs(11));
+    socket.write_all(b"cd").unwrap();
+    assert_eq!(read_message(&socket, true).0[0], "HTTP/1.1 200 OK");
+    assert_eq!(seen.recv().unwrap().1, b"abcd");
+}
+
+#[test]
 fn a_key_in_another_header_or_in_the_body_is_followed() {
     for flag in ["--key-header=PayPal-Request-Id", "--key-pointer=/clientToken"] {
         let (url, _seen) = upstream(OK);
