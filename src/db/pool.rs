@@ -2,7 +2,7 @@
 //!
 //! A pool that lends connections out would do the same job. But each of its connections would sit
 //! idle while the next borrower and then a thread are woken, and here a thread goes straight on.
-//! `docs/architecture.md` has what that gains.
+//! `docs/performance.md` has what that gains.
 
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
