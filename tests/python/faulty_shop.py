@@ -68,7 +68,7 @@ def order(key):
     """The order's number, or None while the key is in use."""
     token = uuid.uuid4().hex
     # No fault: a real pool also makes some calls only while its process is new.
-    if FAULT == "warms_up" and next(requests) < 10:
+    if FAULT == "warms_up" and next(requests) < 14:
         query("SHOW server_version")
     try:
         is_ours = query(CLAIM, key, token, "1 year" if FAULT == "lock_never_ends" else "300 ms")

@@ -17,7 +17,9 @@ def check_shop(fault):
     address, database = free_address(), new_database()
     flags = [f"http://{address}/", "--via=DATABASE_URL", "--format=json", "--patience=5s"]
     flags += [f"--count-command=psql {database} -Atc 'SELECT count(*) FROM orders'"]
-    flags += ["--case=replay,many_at_once,disconnect,every_step,outlives_lock"]
+    # Earlier cases would warm the service up before its calls are counted.
+    earlier = "" if fault == "warms_up" else "replay,many_at_once,disconnect,"
+    flags += [f"--case={earlier}every_step,outlives_lock"]
     ran = check("server", flags, SHOP, FAULT=fault, LISTEN=address, DATABASE_URL=database)
     assert ran.stdout, ran.stderr
     print(fault, ran.stdout)
